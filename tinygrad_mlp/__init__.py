@@ -1,0 +1,1 @@
+"""A small NumPy autograd framework for people who write backpropagation by hand."""
