@@ -1,0 +1,24 @@
+"""Backpropagation derived by hand, in plain NumPy. Nothing here uses the autograd engine.
+
+`Network` is the layered style, in which rows are samples. `ThreeLayerNet` is the three-layer
+style, in which columns are samples. docs/delta-rules.md derives both.
+"""
+
+from .activations import Identity, ReLU, Sigmoid, Tanh
+from .linear import Linear
+from .losses import BinaryCrossEntropyLoss, EuclideanLoss, SoftmaxCrossEntropyLoss
+from .network import Network
+from .three_layer import ThreeLayerNet
+
+__all__ = [
+    "BinaryCrossEntropyLoss",
+    "EuclideanLoss",
+    "Identity",
+    "Linear",
+    "Network",
+    "ReLU",
+    "Sigmoid",
+    "SoftmaxCrossEntropyLoss",
+    "Tanh",
+    "ThreeLayerNet",
+]
