@@ -82,7 +82,8 @@ def test_network(setting, sizes):
 @every_setting
 @pytest.mark.parametrize("samples", [1, 3])
 def test_three_layer_net(setting, samples):
-    problem = Problem((4, 6, 3), samples, setting, bias=False)
+    # Wide enough that no sample has all hidden ReLUs off, which would put u₂ on the kink.
+    problem = Problem((4, 12, 3), samples, setting, bias=False)
     net = manual.ThreeLayerNet.from_row_weights(problem.weights, **setting)
     x, t = problem.x.T.squeeze(), problem.t.T.squeeze()
     assert net.backward(x, t) == pytest.approx(problem.loss(), rel=1e-10)

@@ -26,7 +26,7 @@ def matrix(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> np.n
 
 
 def shaped(values: ArrayLike, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """`values` as `dtype`, refused unless it has exactly `shape`: broadcasting would hide a slip."""
+    """`values` as `dtype`, in exactly `shape`: broadcasting would hide a slip."""
     array = floats(values, name, dtype)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, but has shape {array.shape}")

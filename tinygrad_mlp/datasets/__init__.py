@@ -1,0 +1,6 @@
+"""Labelled data for classifiers. `load` reads every kind of source; see docs/data.md."""
+
+from .dataset import Dataset
+from .sources import load
+
+__all__ = ["Dataset", "load"]
