@@ -71,12 +71,13 @@ def _fetch(path: Path, checksum: str, mirrors: list[str]) -> Path:
     for mirror in tuple(mirrors):
         try:
             # pooch gives a download its name only once the checksum is right.
-            pooch.retrieve(mirror + path.name, checksum, path.name, path.parent, None, downloader)
+            pooch.retrieve(
+                mirror + path.name, checksum, path.name, path.parent, downloader=downloader
+            )
             return path
-        except requests.HTTPError as error:
-            reason = f"HTTP {error.response.status_code}"
-        except requests.RequestException:
-            reason = "no connection, or it broke off"
+        except requests.RequestException as error:
+            answer = error.response
+            reason = "connection failed" if answer is None else f"HTTP {answer.status_code}"
         except ValueError:
             reason = "wrong checksum"
         except OSError as error:
