@@ -1,1 +1,75 @@
 """A small NumPy autograd framework for people who write backpropagation by hand."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import nn, optim
+from .autograd import (
+    Tensor,
+    exp,
+    grad,
+    leaky_relu,
+    log,
+    log_softmax,
+    logsumexp,
+    no_grad,
+    relu,
+    sigmoid,
+    softmax,
+    softplus,
+    tanh,
+    value_and_grad,
+)
+
+if TYPE_CHECKING:
+    from . import datasets, manual, testing
+    from .check import check_backward, gradcheck
+    from .viz import draw
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package costs little more than importing NumPy.
+_LAZY = {
+    "check_backward": "check",
+    "datasets": "datasets",
+    "draw": "viz",
+    "gradcheck": "check",
+    "manual": "manual",
+    "testing": "testing",
+}
+
+__all__ = [
+    "Tensor",
+    "check_backward",
+    "datasets",
+    "draw",
+    "exp",
+    "grad",
+    "gradcheck",
+    "leaky_relu",
+    "log",
+    "log_softmax",
+    "logsumexp",
+    "manual",
+    "nn",
+    "no_grad",
+    "optim",
+    "relu",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "tanh",
+    "testing",
+    "value_and_grad",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f".{_LAZY[name]}", __name__)
+    return module if name == _LAZY[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

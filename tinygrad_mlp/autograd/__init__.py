@@ -1,0 +1,34 @@
+"""The engine: tensors, the graph that they record, and its derivatives."""
+
+from .functions import (
+    exp,
+    leaky_relu,
+    log,
+    log_softmax,
+    logsumexp,
+    relu,
+    sigmoid,
+    softmax,
+    softplus,
+    tanh,
+)
+from .mode import no_grad
+from .tensor import Tensor
+from .transforms import grad, value_and_grad
+
+__all__ = [
+    "Tensor",
+    "exp",
+    "grad",
+    "leaky_relu",
+    "log",
+    "log_softmax",
+    "logsumexp",
+    "no_grad",
+    "relu",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "tanh",
+    "value_and_grad",
+]

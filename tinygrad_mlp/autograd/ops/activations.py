@@ -1,0 +1,102 @@
+"""Activations and softmaxes, in forms that neither overflow nor lose small values."""
+
+import numpy as np
+
+from ..primitive import Primitive, Value
+from ..registry import ufunc
+from .reductions import Axes, reach_reduced, restore_axes, spread
+
+
+@np.errstate(over="ignore")  # 1 / (1 + inf) is the right answer
+def _sigmoid(u: Value) -> Value:
+    return 1 / (1 + np.exp(-1.0 * u))
+
+
+def _relu(u: Value) -> Value:
+    return np.maximum(u, 0)
+
+
+def _leaky_relu(u: Value, slope: float) -> Value:
+    return np.where(u > 0, u, slope * u)
+
+
+def _softplus(u: Value) -> Value:
+    return np.maximum(u, 0) + np.log1p(np.exp(-1.0 * np.abs(u)))
+
+
+def _log_sigmoid(u: Value) -> Value:
+    return np.minimum(u, 0) - np.log1p(np.exp(-1.0 * np.abs(u)))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _below_peak(x: Value, axis: Axes) -> Value:
+    """x minus its largest entry, so that exp cannot overflow."""
+    x = x * 1.0
+    return x - np.max(x, axis=axis, keepdims=True, initial=-np.inf)
+
+
+def _softmax(x: Value, axis: Axes) -> Value:
+    e = np.exp(_below_peak(x, axis))
+    return e / e.sum(axis=axis, keepdims=True)
+
+
+@np.errstate(divide="ignore")
+def _log_softmax(x: Value, axis: Axes) -> Value:
+    z = _below_peak(x, axis)
+    return z - np.log(np.exp(z).sum(axis=axis, keepdims=True))
+
+
+@np.errstate(divide="ignore", over="ignore")
+def _logsumexp(x: Value, axis: Axes, keepdims: bool) -> Value:
+    x = x * 1.0
+    peak = np.max(x, axis=axis, keepdims=True, initial=-np.inf)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    total = np.log(np.exp(x - peak).sum(axis=axis, keepdims=True)) + peak
+    return total if keepdims else np.squeeze(total, axis)[()]
+
+
+def _reach_along(mask: Value, out: Value, x: Value, axis: Axes) -> list[Value]:
+    return [spread(mask.any(axis=axis, keepdims=True), shape=x.shape)]
+
+
+def _logsumexp_gradient(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool) -> Value:
+    # exp(x - out) would be the same, but out has lost its low digits when x is large.
+    return restore_axes(g, axis, keepdims) * softmax(x, axis=axis)
+
+
+sigmoid = Primitive(
+    "sigmoid", _sigmoid, [lambda g, y, u: g * y * (1 - y)], elementwise=True, starts_formula=True
+)
+tanh = ufunc(np.tanh, lambda g, y, u: g * (1 - y**2))
+relu = Primitive(
+    "relu",
+    _relu,
+    [lambda g, y, u: g * (u > 0)],
+    elementwise=True,
+    selects=True,
+    reach=lambda mask, y, u: [mask & (y != 0)],  # a NaN is passed on, not left out
+)
+leaky_relu = Primitive(
+    "leaky_relu",
+    _leaky_relu,
+    [lambda g, y, u, slope: np.where(u > 0, g, slope * g)],
+    elementwise=True,
+)
+softplus = Primitive("softplus", _softplus, [lambda g, y, u: g * sigmoid(u)], elementwise=True)
+log_sigmoid = Primitive(
+    "log_sigmoid", _log_sigmoid, [lambda g, y, u: g * sigmoid(-u)], elementwise=True
+)
+softmax = Primitive(
+    "softmax",
+    _softmax,
+    [lambda g, y, x, axis: y * (g - (g * y).sum(axis=axis, keepdims=True))],
+    reach=_reach_along,
+    starts_formula=True,
+)
+log_softmax = Primitive(
+    "log_softmax",
+    _log_softmax,
+    [lambda g, out, x, axis: g - np.exp(out) * g.sum(axis=axis, keepdims=True)],
+    reach=_reach_along,
+)
+logsumexp = Primitive("logsumexp", _logsumexp, [_logsumexp_gradient], reach=reach_reduced)

@@ -1,0 +1,54 @@
+"""Arithmetic, powers, exponentials and logarithms."""
+
+import numpy as np
+
+from ..primitive import Primitive, Value
+from ..registry import implements, ufunc
+
+add = ufunc(np.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+subtract = ufunc(np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+multiply = ufunc(np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+# -g * a / b**2 would overflow or underflow long before the answer does.
+divide = ufunc(np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b)
+negative = ufunc(np.negative, lambda g, out, x: -g)
+positive = ufunc(np.positive, lambda g, out, x: g)
+absolute = ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+square = ufunc(np.square, lambda g, out, x: g * (2 * x))
+sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
+reciprocal = ufunc(np.reciprocal, lambda g, out, x: -g * out * out)
+log = ufunc(np.log, lambda g, out, x: g / x)
+log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
+
+
+def _power_base(g: Value, out: Value, a: Value, b: Value) -> Value:
+    if type(b) not in (int, float):
+        # a**0 is constant, but the general rule gives 0 * 0**-1 at a = 0.
+        return g * b * a ** np.where((b == 0) & (a == 0), 1, b - 1.0)
+    if b == 0:
+        return g * 0
+    if b == 1:
+        return g
+    return g * (b * (a if b == 2 else a ** (b - 1)))
+
+
+def _power_exponent(g: Value, out: Value, a: Value, b: Value) -> Value:
+    # 0**b stays 0 as b changes, so log(0) must not enter.
+    return g * out * np.log(np.where(a == 0, 1, a) * 1.0)
+
+
+def _power(a: Value, b: Value) -> Value:
+    # The operator has fast paths, such as squaring, but Python's own numbers may turn complex.
+    return a**b if type(a) is np.ndarray else np.power(a, b)
+
+
+power = Primitive("power", _power, [_power_base, _power_exponent], elementwise=True)
+implements(np.power)(power)
+
+
+@np.errstate(over="ignore")  # in 1 / (1 + exp(-x)), inf is on the way to a right answer
+def _exp(x: Value) -> Value:
+    return np.exp(x)
+
+
+exp = Primitive("exp", _exp, [lambda g, out, x: g * out], elementwise=True, starts_formula=True)
+implements(np.exp)(exp)

@@ -1,0 +1,132 @@
+"""Reading and writing entries by index.
+
+Arrays in an index are operands, so that they are copied, recorded and replayed like any other.
+The `key` parameter is the rest of the index, with ARRAY wherever one of them goes.
+"""
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..primitive import Primitive, Traced, Value
+
+Key = tuple[Any, ...]
+ARRAY = "array"
+
+
+def split_index(index: Any) -> tuple[Key, list[Value]]:
+    """Separate what was written between the brackets into a key and its arrays."""
+    key: list[Any] = []
+    arrays = []
+    for part in index if type(index) is tuple else (index,):
+        if type(part) is int or part is None or part is Ellipsis:
+            key.append(part)
+        elif type(part) is slice:
+            bounds = (part.start, part.stop, part.step)
+            key.append(slice(*[None if n is None else operator.index(n) for n in bounds]))
+        elif isinstance(part, np.integer):
+            key.append(int(part))
+        else:
+            if not isinstance(part, Traced | np.ndarray):
+                part = np.asarray(part) if np.size(part) else np.zeros(np.shape(part), np.intp)
+            if part.dtype.kind not in "biu":
+                raise IndexError(f"an index holds integers or booleans, not {part.dtype}")
+            key.append(ARRAY)
+            arrays.append(part)
+    return tuple(key), arrays
+
+
+def join_index(key: Key, arrays: Iterator[Value]) -> Key:
+    return tuple([next(arrays) if part == "array" else part for part in key])
+
+
+def _getitem(x: Value, *arrays: Value, key: Key) -> Value:
+    return x[join_index(key, iter(arrays)) if arrays else key]
+
+
+def _scatter(*operands: Value, keys: Sequence[Key], shape: tuple[int, ...]) -> Value:
+    """Add the first len(keys) operands into zeros. The others are the keys' arrays."""
+    total = np.zeros(shape, operands[0].dtype)
+    arrays = iter(operands[len(keys) :])
+    for key, piece in zip(keys, operands, strict=False):
+        if "array" in key:
+            np.add.at(total, join_index(key, arrays), piece)  # an index may repeat
+        else:
+            total[key] += piece
+    return total
+
+
+class Pieces:
+    """A gradient that is zero but for some indexed pieces.
+
+    They are added into one buffer when the gradient is complete. A full array for each would make
+    a loop over the rows of a tensor quadratic.
+    """
+
+    def __init__(self, shape: tuple[int, ...], g: Value, key: Key, arrays: Sequence[Value]):
+        self.shape, self.dtype = shape, g.dtype
+        self.pieces, self.keys, self.arrays = [g], [key], list(arrays)
+        self.dense: Value = None
+
+    def __add__(self, other: Value) -> "Pieces":
+        if type(other) is not Pieces:
+            self.dense = other if self.dense is None else self.dense + other
+            return self
+        # `other` is the sum so far, and so the longer list.
+        other.pieces += self.pieces
+        other.keys += self.keys
+        other.arrays += self.arrays
+        return other
+
+    def total(self) -> Value:
+        total = scatter(*self.pieces, *self.arrays, keys=tuple(self.keys), shape=self.shape)
+        return total if self.dense is None else total + self.dense
+
+
+def _getitem_gradient(g: Value, out: Value, x: Value, *arrays: Value, key: Key) -> list[Pieces]:
+    return [Pieces(x.shape, g, key, arrays)]
+
+
+def _scatter_gradient(
+    g: Value, out: Value, *operands: Value, keys: Sequence[Key], shape: tuple[int, ...]
+) -> list[Value]:
+    arrays = iter(operands[len(keys) :])
+    return [getitem(g, *[next(arrays) for _ in range(key.count(ARRAY))], key=key) for key in keys]
+
+
+def _setitem(x: Value, value: Value, *arrays: Value, key: Key) -> Value:
+    result = np.array(x)
+    result[join_index(key, iter(arrays))] = value
+    return result
+
+
+def _setitem_gradient(
+    g: Value, out: Value, x: Value, value: Value, *arrays: Value, key: Key
+) -> list[Value]:
+    written = getitem(g, *arrays, key=key)
+    if any(array.dtype != bool for array in arrays):
+        written = np.where(last_writes(*arrays, key=key, shape=g.shape), written, 0)
+    spare_axes = np.ndim(value) - written.ndim  # NumPy drops leading axes of size one
+    if spare_axes > 0:
+        written = written.reshape((1,) * spare_axes + written.shape)
+    return [setitem(g, 0, *arrays, key=key), written]
+
+
+def _last_writes(*arrays: Value, key: Key, shape: tuple[int, ...]) -> Value:
+    """Where an index repeats, only the last value written to it stays."""
+    index = join_index(key, iter(arrays))
+    writer = np.empty(shape, np.intp)
+    written = np.shape(writer[index])
+    order = np.arange(np.prod(written, dtype=int)).reshape(written)
+    writer[index] = order
+    return writer[index] == order
+
+
+getitem = Primitive(
+    "getitem", _getitem, vjp_all=_getitem_gradient, moves=True, selects=True, view=True
+)
+scatter = Primitive("scatter", _scatter, vjp_all=_scatter_gradient, moves=True)
+setitem = Primitive("setitem", _setitem, vjp_all=_setitem_gradient, moves=True, selects=True)
+last_writes = Primitive("last_writes", _last_writes)

@@ -1,0 +1,188 @@
+"""Operations that rearrange, repeat, join or convert entries without arithmetic."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..primitive import Primitive, Value
+from ..registry import implements, refuse_options
+
+Shape = tuple[int, ...]
+
+
+def _reshape(x: Value, shape: Shape) -> Value:
+    return x.reshape(shape)
+
+
+def _transpose(x: Value, axes: Shape) -> Value:
+    return x.transpose(axes)
+
+
+def _astype(x: Value, dtype: np.dtype) -> Value:
+    return x.astype(dtype)
+
+
+def _copy(x: Value, order: Any) -> Value:
+    return x.copy(order)
+
+
+def _concatenate(*arrays: Value, axis: int) -> Value:
+    return np.concatenate(arrays, axis)
+
+
+def _stack(*arrays: Value, axis: int) -> Value:
+    return np.stack(arrays, axis)
+
+
+def _split_gradient(g: Value, out: Value, *arrays: Value, axis: int) -> list[Value]:
+    edges = itertools.accumulate((np.shape(a)[axis] for a in arrays), initial=0)
+    return [g[along(axis, slice(*span))] for span in itertools.pairwise(edges)]
+
+
+def _unstack_gradient(g: Value, out: Value, *arrays: Value, axis: int) -> list[Value]:
+    return [g[along(axis, i)] for i in range(len(arrays))]
+
+
+def _undo_transpose(g: Value, out: Value, x: Value, axes: Shape) -> Value:
+    return transpose(g, axes=tuple(axes.index(i) for i in range(len(axes))))
+
+
+reshape = Primitive(
+    "reshape", _reshape, [lambda g, out, x, shape: g.reshape(x.shape)], moves=True, view=True
+)
+transpose = Primitive("transpose", _transpose, [_undo_transpose], moves=True, view=True)
+# The backward pass itself undoes broadcasting and casts, so these rules have nothing to do.
+broadcast_to = Primitive(
+    "broadcast_to", np.broadcast_to, [lambda g, out, x, shape: g], moves=True, view=True
+)
+astype = Primitive("astype", _astype, [lambda g, out, x, dtype: g], elementwise=True, moves=True)
+copy = Primitive("copy", _copy, [lambda g, out, x, order: g], elementwise=True, moves=True)
+concatenate = Primitive("concatenate", _concatenate, vjp_all=_split_gradient, moves=True)
+stack = Primitive("stack", _stack, vjp_all=_unstack_gradient, moves=True)
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The key that applies `index` to one axis, counted from the front."""
+    return (slice(None),) * axis + (index,)
+
+
+def as_shape(shape: Any) -> Shape:
+    return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+
+
+def sum_to(x: Value, shape: Shape) -> Value:
+    """Undo broadcasting: add up the entries that are copies of one entry of `shape`."""
+    extra = x.ndim - len(shape)
+    if extra:
+        x = x.sum(axis=tuple(range(extra)))
+    if x.shape != shape:
+        stretched = tuple(i for i, size in enumerate(shape) if size != x.shape[i])
+        x = x.sum(axis=stretched, keepdims=True)
+    return x
+
+
+@implements(np.shape)
+def _shape(a: Value) -> Shape:
+    return a.shape
+
+
+@implements(np.ndim)
+def _ndim(a: Value) -> int:
+    return a.ndim
+
+
+@implements(np.size)
+def _size(a: Value, axis: int | None = None) -> int:
+    return a.size if axis is None else a.shape[axis]
+
+
+@implements(np.reshape)
+def _np_reshape(a: Value, shape: Any, order: str = "C", *, copy: bool | None = None) -> Value:
+    if order not in ("C", "F"):
+        raise ValueError(f"a Tensor is reshaped in order 'C' or 'F', not {order!r}")
+    shape = as_shape(shape)
+    result = reshape(a, shape=shape) if order == "C" else reshape(a.T, shape=shape[::-1]).T
+    return result.copy(order) if copy else result
+
+
+@implements(np.ravel)
+def _ravel(a: Value, order: str = "C") -> Value:
+    flat = _np_reshape(a, -1, order)
+    return flat if flat.strides == (flat.itemsize,) else flat.copy()
+
+
+@implements(np.transpose)
+def _np_transpose(a: Value, axes: Any = None) -> Value:
+    if axes is None:
+        return transpose(a, axes=tuple(range(a.ndim - 1, -1, -1)))
+    return transpose(a, axes=normalize_axis_tuple(axes, a.ndim))
+
+
+@implements(np.swapaxes)
+def _swapaxes(a: Value, axis1: int, axis2: int) -> Value:
+    axes = list(range(a.ndim))
+    i, j = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
+    axes[i], axes[j] = j, i
+    return transpose(a, axes=tuple(axes))
+
+
+def placeholder(a: Value) -> np.ndarray:
+    """An array of a's shape and dtype that takes no memory, to ask NumPy what it would do."""
+    return np.broadcast_to(np.zeros((), a.dtype), a.shape)
+
+
+@implements(np.expand_dims)
+def _expand_dims(a: Value, axis: Any) -> Value:
+    return reshape(a, shape=np.expand_dims(placeholder(a), axis).shape)
+
+
+@implements(np.squeeze)
+def _squeeze(a: Value, axis: Any = None) -> Value:
+    return reshape(a, shape=np.squeeze(placeholder(a), axis).shape)
+
+
+@implements(np.broadcast_to)
+def _broadcast_to(array: Value, shape: Any, subok: bool = False) -> Value:
+    return broadcast_to(array, shape=as_shape(shape))
+
+
+@implements(np.copy)
+def _np_copy(a: Value, order: str = "K", subok: bool = False) -> Value:
+    return copy(a, order=order)
+
+
+@implements(np.astype)
+def cast(x: Value, dtype: Any, *, copy: bool = True) -> Value:
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "biuf":
+        raise TypeError(f"a Tensor holds real numbers, so it cannot become {dtype}")
+    return x if dtype == x.dtype and not copy else astype(x, dtype=dtype)
+
+
+def converted(x: Value, dtype: Any) -> Value:
+    """Honour a NumPy function's optional `dtype` argument."""
+    return x if dtype is None else cast(x, dtype, copy=False)
+
+
+@implements(np.concatenate)
+def _np_concatenate(
+    arrays: Sequence[Value], axis: int | None = 0, out: None = None, *, dtype: Any = None
+) -> Value:
+    refuse_options("concatenate", out=out)
+    if axis is None:
+        arrays, axis = [np.ravel(a) for a in arrays], 0
+    axis = normalize_axis_index(axis, np.ndim(arrays[0]))
+    return converted(concatenate(*arrays, axis=axis), dtype)
+
+
+@implements(np.stack)
+def _np_stack(
+    arrays: Sequence[Value], axis: int = 0, out: None = None, *, dtype: Any = None
+) -> Value:
+    refuse_options("stack", out=out)
+    axis = normalize_axis_index(axis, np.ndim(arrays[0]) + 1)
+    return converted(stack(*arrays, axis=axis), dtype)

@@ -1,0 +1,56 @@
+"""The record that holds everything known about one operation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+# An ndarray, a NumPy scalar, a Python number or a traced value: rules accept all of them.
+Value = Any
+Rule = Callable[..., Value]
+
+
+class Traced:
+    """A value that wants to see the primitives that are applied to it."""
+
+    __slots__ = ()
+
+    def _apply(self, primitive: "Primitive", args: Sequence[Value], params: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Primitive:
+    """An operation: its forward function beside one derivative rule per operand.
+
+    A rule is `rule(g, out, *operands, **params)`, where `g` is the gradient of the result `out`.
+    It uses only operators, NumPy functions and other primitives. On arrays it is therefore the
+    backward pass, and on traced values it records that pass, which gives higher derivatives.
+    """
+
+    name: str
+    forward: Callable[..., Value]
+    vjps: Sequence[Rule | None] = ()
+    _: KW_ONLY
+    # For any number of operands: one rule that returns the gradients of all.
+    vjp_all: Callable[..., Sequence[Value]] | None = None
+    # Each entry of the result depends on the same entry of the broadcast operands only.
+    elementwise: bool = False
+    # The rules only move and add entries of g, so a zero stays a zero.
+    moves: bool = False
+    # Some entries of the operands are left out of the result.
+    selects: bool = False
+    # Given a mask of the result's entries that count, one mask per operand. See masks.py.
+    reach: Callable[..., Sequence[Value]] | None = None
+    # NumPy may return a view of the first operand.
+    view: bool = False
+    # The result may begin one of the textbook formulas in stable.py.
+    starts_formula: bool = False
+
+    def __call__(self, *args: Value, **params: Any) -> Any:
+        for arg in args:
+            if isinstance(arg, Traced):
+                return arg._apply(self, args, params)
+        return self.forward(*args, **params)
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"

@@ -1,0 +1,122 @@
+"""One recorded call of a function, which can be differentiated any number of times."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from . import mode
+from .backward import has_nan, propagate, selects_entries
+from .graph import Node, backward_order
+from .masks import Masks
+from .operands import as_real_array
+from .ops.shape import copy
+from .primitive import Value
+from .tensor import Tensor, as_tensor
+from .tree import leaves, refill, tree_map
+
+# Inside a function that is being differentiated, inner derivatives must stay on the graph.
+_nested: ContextVar[bool] = ContextVar("nested", default=False)
+
+
+class Pullback:
+    """Calls `function(arguments)` on tensors, and maps gradients of its result back to them.
+
+    Each call marks its arguments with nodes of its own and differentiates only with respect to
+    those, so nested calls cannot confuse their variables and no `.grad` is touched.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], arguments: Any) -> None:
+        given = any(isinstance(leaf, Tensor) for leaf in leaves(arguments))
+        self.traced = (given or _nested.get()) and mode.is_recording()
+        token = _nested.set(True)
+        try:
+            with mode.recording():
+                variables = tree_map(_variable, arguments)
+                self.inputs: list[Node] = [x._node for x in leaves(variables)]
+                self.arguments = refill(variables, self.inputs)  # the function may change its own
+                self.result = tree_map(_output, function(variables))
+        finally:
+            _nested.reset(token)
+        self.outputs: list[Tensor] = leaves(self.result)
+
+        # Nothing older than the arguments can depend on them.
+        since = min((node.index for node in self.inputs), default=0)
+        roots = [y._node for y in self.outputs if y._node and y._node.needs_grad]
+        order = backward_order([root for root in roots if root.index >= since], since)
+        self._wanted = set(self.inputs)
+        for node in reversed(order):
+            if not self._wanted.isdisjoint(node.parents):
+                self._wanted.add(node)
+        self._order = [node for node in order if node in self._wanted]
+
+    def value(self) -> Any:
+        return tree_map(self.export, self.result)
+
+    def export(self, x: Value) -> Value:
+        """A tensor if an outer derivative may need it, and else an array of the caller's own."""
+        if self.traced:
+            return as_tensor(x).copy()
+        return np.array(x._value if isinstance(x, Tensor) else x)
+
+    def gradients(self, cotangents: Sequence[Value]) -> Any:
+        """The gradients of the arguments, in their containers, for one cotangent per output."""
+        traced = self.traced or any(isinstance(c, Tensor) for c in cotangents)
+        parts = self.pull(cotangents, traced=traced)
+        return refill(
+            self.arguments, [as_tensor(g).copy() if traced else np.array(g) for g in parts]
+        )
+
+    @np.errstate(all="ignore")
+    def pull(
+        self, cotangents: Sequence[Value], *, traced: bool, zeros_select: bool = False
+    ) -> list[Value]:
+        """One gradient per input. With `zeros_select`, a zero cotangent leaves its entry out."""
+        seeds: dict[Node, Value] = {}
+        for y, cotangent in zip(self.outputs, cotangents, strict=True):
+            if cotangent is not None and y._node in self._wanted:
+                seeds[y._node] = seeds[y._node] + cotangent if y._node in seeds else cotangent
+
+        def run(masked: bool) -> list[Value]:
+            counts = {node: g if zeros_select else None for node, g in seeds.items()}
+            masks = Masks(counts) if masked else None
+            found = dict.fromkeys(self.inputs)
+            wanted, lift = self._wanted, _lift if traced else None
+            for node, g in propagate(self._order, seeds, wanted, masks, lift):
+                if node in found:
+                    found[node] = g
+            return [np.zeros(x.shape, x.dtype) if g is None else g for x, g in found.items()]
+
+        if traced:  # always masked, since a NaN may first appear one order later
+            with mode.recording():
+                return run(masked=True)
+        grads = run(masked=False)
+        if (zeros_select or selects_entries(self._order)) and any(map(has_nan, grads)):
+            return run(masked=True)
+        return grads
+
+
+def _variable(x: Any) -> Tensor:
+    """A new intermediate with the value of `x`. The function may write to it."""
+    if not isinstance(x, Tensor):
+        value = as_real_array(x)
+        x = Tensor._wrap(value if isinstance(x, np.ndarray) else value[()], None)
+    if x.dtype.kind != "f":
+        x = x.astype(np.float64)
+    node = Node(copy, [x._node], [x._value], {"order": "K"}, x._value, True)
+    variable = Tensor._wrap(x._value, node)
+    node.tensor = weakref.ref(variable)
+    return variable
+
+
+def _output(y: Any) -> Tensor:
+    y = as_tensor(y)
+    return Tensor._wrap(y._value, y._node)  # safe from later writes
+
+
+def _lift(node: Node) -> tuple[Tensor, list[Value]]:
+    pairs = zip(node.operands, node.parents, strict=True)
+    operands = [x if type(x) in (int, float) else Tensor._wrap(x, parent) for x, parent in pairs]
+    return Tensor._wrap(node.value, node), operands

@@ -1,0 +1,24 @@
+"""Modules and losses."""
+
+from .layers import MLP, Linear, ReLU, Sequential, Sigmoid, Tanh
+from .losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    euclidean_loss,
+)
+from .module import Module
+
+__all__ = [
+    "MLP",
+    "Linear",
+    "Module",
+    "ReLU",
+    "Sequential",
+    "Sigmoid",
+    "Tanh",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "euclidean_loss",
+]

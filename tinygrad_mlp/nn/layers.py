@@ -1,0 +1,154 @@
+"""Layers, and the multilayer perceptron made of them."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..autograd import functions
+from ..autograd.primitive import Value
+from ..autograd.tensor import Tensor
+from .module import Module
+
+Seed = int | np.random.Generator | None
+
+ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
+    "linear": lambda u: u,
+    "relu": functions.relu,
+    "sigmoid": functions.sigmoid,
+    "tanh": functions.tanh,
+    "leaky_relu": functions.leaky_relu,
+    "softplus": functions.softplus,
+    "softmax": functions.softmax,
+}
+
+
+class Linear(Module):
+    """u = x W + b, with one sample per row of x.
+
+    W starts normal with standard deviation `init_std`, by default 1/√n_in, and b at zero.
+    """
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        bias: bool = True,
+        *,
+        init_std: float | None = None,
+        dtype: Any = np.float32,
+        rng: Seed = None,
+    ) -> None:
+        if not all(isinstance(n, int | np.integer) and n > 0 for n in (n_in, n_out)):
+            raise ValueError(f"a layer's sizes are whole numbers above 0, not {n_in} and {n_out}")
+        std = 1 / math.sqrt(n_in) if init_std is None else init_std
+        if not 0 <= std < math.inf:
+            raise ValueError(f"init_std is a finite number of at least 0, not {init_std}")
+        weights = np.random.default_rng(rng).normal(0, std, (n_in, n_out))
+        self.W = Tensor(weights, requires_grad=True, name="W", dtype=dtype)
+        self.b = Tensor(np.zeros(n_out), True, name="b", dtype=dtype) if bias else None
+
+    def forward(self, x: Value) -> Tensor:
+        u = self.W.__rmatmul__(x)  # x @ W, for lists too
+        return u if self.b is None else u + self.b
+
+    def __repr__(self) -> str:
+        n_in, n_out = self.W.shape
+        return f"Linear({n_in}, {n_out}{', bias=False' if self.b is None else ''})"
+
+
+class ReLU(Module):
+    def forward(self, u: Value) -> Tensor:
+        return functions.relu(u)
+
+
+class Sigmoid(Module):
+    def forward(self, u: Value) -> Tensor:
+        return functions.sigmoid(u)
+
+
+class Tanh(Module):
+    def forward(self, u: Value) -> Tensor:
+        return functions.tanh(u)
+
+
+class Sequential(Module):
+    """Applies its layers in order. A layer is a module or any function of one tensor."""
+
+    def __init__(self, *layers: Callable[[Any], Any]) -> None:
+        for layer in layers:
+            if not callable(layer) or isinstance(layer, type):
+                raise TypeError(f"write Sequential(Linear(...), ReLU()); {layer!r} is not a layer")
+        self.layers = list(layers)
+        _number([layer for layer in dict.fromkeys(layers) if isinstance(layer, Linear)])
+
+    def forward(self, x: Value) -> Any:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def __getitem__(self, index: int) -> Any:
+        return self.layers[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.layers)
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+
+class MLP(Module):
+    """Layer k computes u_k = y_(k−1) W_k + b_k and y_k = σ(u_k).
+
+    σ is `activation` on the hidden layers and `output` on the last. `init_std` is one number, or
+    one per layer.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str = "relu",
+        output: str = "linear",
+        bias: bool = True,
+        *,
+        init_std: float | Sequence[float] | None = None,
+        dtype: Any = np.float32,
+        rng: Seed = None,
+    ) -> None:
+        if len(sizes) < 2:
+            raise ValueError(f"sizes lists the inputs, any hidden layers and the outputs: {sizes}")
+        for name in (activation, output):
+            if name not in ACTIVATIONS:
+                raise ValueError(f"unknown activation {name!r}; use {', '.join(ACTIVATIONS)}")
+        shapes = list(itertools.pairwise(sizes))
+        stds = init_std if isinstance(init_std, Sequence) else [init_std] * len(shapes)
+        if len(stds) != len(shapes):
+            raise ValueError(f"init_std has {len(stds)} entries for {len(shapes)} layers")
+        rng = np.random.default_rng(rng)
+        self.sizes, self.activation, self.output = tuple(sizes), activation, output
+        self.layers = [
+            Linear(n_in, n_out, bias, init_std=std, dtype=dtype, rng=rng)
+            for (n_in, n_out), std in zip(shapes, stds, strict=True)
+        ]
+        _number(self.layers)
+
+    def forward(self, x: Value) -> Tensor:
+        y = x
+        for k, layer in enumerate(self.layers, start=1):
+            sigma = ACTIVATIONS[self.output if k == len(self.layers) else self.activation]
+            u = layer(y)._labelled(f"u{k}")
+            y = sigma(u)._labelled(f"y{k}")
+        return y
+
+    def __repr__(self) -> str:
+        return f"MLP({list(self.sizes)}, activation={self.activation!r}, output={self.output!r})"
+
+
+def _number(layers: Sequence[Linear]) -> None:
+    """Tell the layers' parameters apart as W1, b1, W2 and so on, unless the user named them."""
+    for k, layer in enumerate(layers, start=1):
+        for parameter in (layer.W, layer.b):
+            if parameter is not None and parameter.name in ("W", "b"):
+                parameter.named(f"{parameter.name}{k}")

@@ -1,0 +1,75 @@
+"""The base class of layers and models."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..autograd.mode import scope
+from ..autograd.operands import as_real_array
+from ..autograd.tensor import Tensor
+
+
+class Module:
+    """Holds parameters and other modules as attributes, or in lists, tuples and dicts."""
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define forward()")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        token = scope.set((scope.get(), type(self).__name__))
+        try:
+            return self.forward(*args, **kwargs)
+        finally:
+            scope.reset(token)
+
+    def _members(self) -> Iterator[tuple[str, "Module | Tensor"]]:
+        """Every module and tensor inside this one, once, under its first dotted name."""
+        seen = set()
+        pending: list[tuple[str, Any]] = [("", self)]
+        while pending:
+            path, item = pending.pop()
+            if not isinstance(item, Module | Tensor | Mapping | list | tuple) or id(item) in seen:
+                continue
+            seen.add(id(item))
+            if isinstance(item, Module | Tensor):
+                yield path, item
+            if not isinstance(item, Tensor):
+                item = vars(item) if isinstance(item, Module) else item
+                children = item.items() if isinstance(item, Mapping) else enumerate(item)
+                prefix = path and f"{path}."
+                pending += reversed([(f"{prefix}{key}", child) for key, child in children])
+
+    def _state(self) -> dict[str, Tensor]:
+        """The leaves: parameters, frozen or not, and buffers. Cached results are left out."""
+        members = self._members()
+        return {path: x for path, x in members if isinstance(x, Tensor) and x.is_leaf}
+
+    def named_parameters(self) -> list[tuple[str, Tensor]]:
+        return [(path, x) for path, x in self._state().items() if x.requires_grad]
+
+    def parameters(self) -> list[Tensor]:
+        return [parameter for _, parameter in self.named_parameters()]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """A copy of every leaf tensor's values, by dotted name."""
+        return {path: tensor.numpy().copy() for path, tensor in self._state().items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Replace all values. If a name or shape does not fit, nothing is changed."""
+        tensors = self._state()
+        if set(state) != set(tensors):
+            missing, unknown = sorted(set(tensors) - set(state)), sorted(set(state) - set(tensors))
+            raise ValueError(f"the state does not fit: missing {missing}, unknown {unknown}")
+        values = {}
+        for path, tensor in tensors.items():
+            given = state[path].numpy() if isinstance(state[path], Tensor) else state[path]
+            values[path] = as_real_array(given).astype(tensor.dtype, copy=False)
+            if values[path].shape != tensor.shape:
+                raise ValueError(f"{path} has shape {tensor.shape}, not {values[path].shape}")
+        for path, tensor in tensors.items():
+            tensor._assign(values[path])
