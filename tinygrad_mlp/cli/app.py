@@ -1,0 +1,82 @@
+"""Parse the command line, run a command, and turn what goes wrong into one message."""
+
+import argparse
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tinygrad_mlp.cli import demo, train
+
+PROGRAM = "tinygrad-mlp"
+
+# Each has SUMMARY, add_arguments(parser) and run(arguments) -> exit status.
+COMMANDS = {"demo": demo, "train": train}
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # The usage of `train` is so long that it would bury the message.
+        self.exit(BAD_INPUT, f"{PROGRAM}: {message} (see {self.prog} --help)\n")
+
+
+class ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(PROGRAM, version(PROGRAM))
+        parser.exit()
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog=PROGRAM,
+        description="A small NumPy autograd framework for people who write backpropagation "
+        "by hand.",
+        epilog=f"Start with: {PROGRAM} demo",
+    )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+    for name, command in COMMANDS.items():
+        command.add_arguments(
+            commands.add_parser(
+                name, help=command.SUMMARY, description=command.SUMMARY, allow_abbrev=False
+            )
+        )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `tinygrad-mlp` with these arguments, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every console can print δ, or every file name.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        arguments = build_parser().parse_args(argv)
+        return COMMANDS[arguments.command].run(arguments)
+    except KeyboardInterrupt:
+        return _stop("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        return _stop("stopped early, because the output pipe was closed", FAILED)
+    except MemoryError:
+        return _stop("out of memory: choose a smaller network or batch size", FAILED)
+    except RuntimeError as error:
+        return _stop(str(error), FAILED)
+    except (OSError, ValueError) as error:
+        return _stop(str(error), BAD_INPUT)
+
+
+def _stop(message: str, status: int) -> int:
+    with contextlib.suppress(OSError):
+        print(f"{PROGRAM}: {message}", file=sys.stderr)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again on exit, and would report the same failure with a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status

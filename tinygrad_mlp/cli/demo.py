@@ -1,0 +1,92 @@
+"""`tinygrad-mlp demo`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import tinygrad_mlp as tm
+from tinygrad_mlp.lab import Run, Settings
+from tinygrad_mlp.lab.agreement import disagreement, gradient_disagreement
+from tinygrad_mlp.lab.backends import LOSS_FUNCTIONS, build_model
+from tinygrad_mlp.lab.folder import prepare_folder
+
+SUMMARY = "See it all in a few seconds, offline: train both ways, compare, and draw the graph."
+
+SETTINGS = Settings(dtype="float64", epochs=20, batch_size=20)
+TOLERANCE = 1e-12
+FILES = ("graph.dot", "graph.svg", "graph.png", "curves.png")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("tinygrad-mlp-demo"),
+        metavar="DIR",
+        help="where the pictures go [%(default)s]",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    prepare_folder(arguments.out, FILES)
+    engine, by_hand = _train_both_ways()
+
+    x, t = engine.train_set.take(slice(None))
+    model = build_model(SETTINGS, x.shape[1], t.shape[1], np.random.default_rng(SETTINGS.seed))
+    before = gradient_disagreement(model, SETTINGS, x, t)
+    model.load_state_dict(engine.backend.state_dict())
+    after = gradient_disagreement(model, SETTINGS, x, t)
+    weights = disagreement(engine.backend.state_dict(), by_hand.backend.state_dict())
+
+    print("\nLargest relative disagreement between the two, per layer")
+    print("              first gradient  last gradient  trained weights")
+    for name in before:
+        print(f"  {name:10}  {before[name]:14.1e}  {after[name]:13.1e}  {weights[name]:15.1e}")
+    if not all(error <= TOLERANCE for error in [*before.values(), *after.values()]):
+        raise RuntimeError(f"the engine and the hand-derived rules differ by over {TOLERANCE:g}")
+    print(f"  Every gradient agrees to {TOLERANCE:g}.\n")
+
+    _save_graph(model, x[: SETTINGS.batch_size], t[: SETTINGS.batch_size], arguments.out)
+    _save_curves(engine, by_hand, arguments.out / "curves.png")
+    return 0
+
+
+def _train_both_ways() -> tuple[Run, Run]:
+    engine = Run(SETTINGS.override(backend="autograd"))
+    by_hand = Run(SETTINGS.override(backend="manual"))
+    print(
+        f"Training a {engine.shape} network on {len(engine.train_set):,} handwritten digits, "
+        f"twice from one seed ({SETTINGS.epochs} epochs, {SETTINGS.dtype})"
+    )
+    for label, training in [("autograd engine", engine), ("hand-derived rules", by_hand)]:
+        last = training.train()[-1]
+        print(f"  {label:18}  test accuracy {last.test_accuracy:.2%}, loss {last.test_loss:.10f}")
+    return engine, by_hand
+
+
+def _save_graph(model: tm.nn.MLP, x: np.ndarray, t: np.ndarray, folder: Path) -> None:
+    for parameter in model.parameters():
+        parameter.grad = None
+    y = model(tm.Tensor(x, name="x"))
+    loss = LOSS_FUNCTIONS[SETTINGS.loss](y, tm.Tensor(t, name="t")).named("loss")
+    loss.backward()
+    drawing = tm.draw(loss)
+    drawing.save(folder / "graph.dot")
+    try:
+        drawing.save(folder / "graph.png")
+        drawing.save(folder / "graph.svg")
+    except RuntimeError as no_graphviz:
+        print(f"Graph:  {folder / 'graph.dot'} (not rendered)")
+        print(no_graphviz, file=sys.stderr)
+    else:
+        print(f"Graph:  {folder / 'graph.png'} (also .svg and .dot)")
+
+
+def _save_curves(engine: Run, by_hand: Run, path: Path) -> None:
+    from tinygrad_mlp.lab.plots import plot_curves
+
+    histories = {"autograd": engine.history, "by hand": by_hand.history}
+    plot_curves(histories, engine.describe(), path)
+    print(f"Curves: {path}")

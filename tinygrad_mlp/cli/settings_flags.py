@@ -1,0 +1,89 @@
+"""A flag for every field of `Settings`, and a preset for them to override."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from tinygrad_mlp.lab.presets import PRESETS
+from tinygrad_mlp.lab.settings import ACTIVATIONS, BACKENDS, DTYPES, LOSSES, Settings
+
+
+def _widths(text: str) -> tuple[int, ...]:
+    try:
+        return () if text in ("none", "") else tuple(int(width) for width in text.split(","))
+    except ValueError:
+        message = f"expected widths such as 512,128, or none, not {text!r}"
+        raise argparse.ArgumentTypeError(message) from None
+
+
+def _count_or_all(text: str) -> int | None:
+    try:
+        return None if text == "all" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a whole number or all, not {text!r}") from None
+
+
+def _number_or_rule(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # Settings knows the rules' names
+
+
+def _shown(value: object) -> str:
+    """A default as it would be typed."""
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "all" if value is None else str(value)
+
+
+def add_settings_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--preset",
+        choices=PRESETS,
+        metavar="NAME",
+        help="start from a run of the MNIST studies; other flags override it. "
+        f"One of: {', '.join(PRESETS)}",
+    )
+    group = parser.add_argument_group("settings", "The defaults are those without a preset.")
+    defaults = Settings()
+
+    def flag(name: str, meaning: str, **options: Any) -> None:
+        default = _shown(getattr(defaults, name.replace("-", "_")))
+        # SUPPRESS leaves an absent flag out of the result, so the preset's value stands.
+        group.add_argument(
+            f"--{name}", help=f"{meaning} [{default}]", default=argparse.SUPPRESS, **options
+        )
+
+    switch = argparse.BooleanOptionalAction
+    flag("data", "digits, mnist, fashion-mnist, a folder of IDX files or an .npz", metavar="SOURCE")
+    flag("train-size", "train on the first N samples at most", type=_count_or_all, metavar="N")
+    flag("input-shift", "subtract this from every input", type=float, metavar="X")
+    flag("hidden", "hidden layers' widths, as in 512,128, or none", type=_widths, metavar="WIDTHS")
+    flag("activation", "of the hidden layers", choices=ACTIVATIONS)
+    flag("output", "activation of the last layer; left out, it suits the loss", choices=ACTIVATIONS)
+    flag("bias", "give each layer a bias", action=switch)
+    flag(
+        "init-std",
+        "standard deviation of the first weights: a number, auto, or fan-out for 1/sqrt(outputs)",
+        type=_number_or_rule,
+        metavar="STD",
+    )
+    flag("loss", "cross-entropy includes the softmax", choices=LOSSES)
+    flag("lr", "learning rate", type=float, metavar="X")
+    flag("momentum", "at least 0 and below 1", type=float, metavar="X")
+    flag("weight-decay", "on weights and biases", type=float, metavar="X")
+    flag("batch-size", "samples per step, or all", type=_count_or_all, metavar="N")
+    flag("epochs", "passes over the training samples", type=int, metavar="N")
+    flag("shuffle", "take the samples in a new order each epoch", action=switch)
+    flag("seed", "decides the first weights and the shuffling", type=int, metavar="N")
+    flag("dtype", "precision of weights and arithmetic", choices=DTYPES)
+    flag("backend", "the engine, or the hand-derived rules", choices=BACKENDS)
+
+
+def read_settings(arguments: argparse.Namespace) -> Settings:
+    base = PRESETS[arguments.preset].settings if arguments.preset else Settings()
+    names = {field.name for field in fields(Settings)}
+    return base.override(**{name: v for name, v in vars(arguments).items() if name in names})

@@ -1,0 +1,35 @@
+"""Samples served as batches. Only a batch is ever converted, so the data is held once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+Batch = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Samples:
+    x: np.ndarray
+    labels: np.ndarray
+    classes: int
+    shift: float
+    dtype: str
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: slice | np.ndarray) -> Batch:
+        """Shifted inputs and one-hot targets, one row per sample."""
+        x = self.x[rows].astype(self.dtype, copy=False)
+        if self.shift:
+            x = x - self.shift
+        is_label = self.labels[rows, np.newaxis] == np.arange(self.classes)
+        return x, is_label.astype(self.dtype)
+
+    def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[Batch]:
+        """Every sample once, in file order or shuffled by `rng`. The last batch may be short."""
+        order = None if rng is None else rng.permutation(len(self))
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            yield self.take(rows if order is None else order[rows])

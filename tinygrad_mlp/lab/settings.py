@@ -1,0 +1,128 @@
+"""Everything that decides a training run, checked once."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+ACTIVATIONS = ("relu", "sigmoid", "tanh", "linear")
+LOSSES = ("euclidean", "binary-cross-entropy", "cross-entropy")
+BACKENDS = ("autograd", "manual")
+DTYPES = ("float32", "float64")
+INIT_RULES = ("auto", "fan-out")
+
+# Cross-entropy applies the softmax itself, so its network ends in the logits.
+REQUIRED_OUTPUT = {"cross-entropy": "linear", "binary-cross-entropy": "sigmoid"}
+
+MAX_HIDDEN_LAYERS = 1_000
+MAX_HIDDEN_UNITS = 100_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One run. The defaults are a small network that learns the bundled digits well.
+
+    `batch_size` and `train_size` are None for "all". `init_std` is a number, "auto" for the
+    default of `nn.MLP`, or "fan-out" for 1/√(outputs of the layer).
+    """
+
+    data: str = "digits"
+    train_size: int | None = None
+    input_shift: float = 0.0
+    hidden: tuple[int, ...] = (128,)
+    activation: str = "relu"
+    output: str = "linear"
+    bias: bool = True
+    init_std: float | str = "auto"
+    loss: str = "cross-entropy"
+    lr: float = 0.05
+    momentum: float = 0.9
+    weight_decay: float = 0.0001
+    batch_size: int | None = 32
+    epochs: int = 30
+    shuffle: bool = True
+    seed: int = 0
+    dtype: str = "float32"
+    backend: str = "autograd"
+
+    def __post_init__(self) -> None:
+        self._check_network()
+        self._check_training()
+        for name, value in asdict(self).items():
+            # A NumPy scalar, as from np.logspace, would turn float32 arithmetic into float64.
+            if isinstance(value, np.generic):
+                object.__setattr__(self, name, value.item())
+
+    def override(self, **changes: Any) -> "Settings":
+        """A copy with `changes`. Unless one is named, the output layer follows the others."""
+        loss = changes.get("loss", self.loss)
+        activation = changes.get("activation", self.activation)
+        output = self.output
+        if loss in REQUIRED_OUTPUT:
+            output = REQUIRED_OUTPUT[loss]
+        elif loss == self.loss and activation != self.activation and output in ("relu", "linear"):
+            # The layered study ends its ReLU networks in a ReLU and the others in nothing.
+            output = "relu" if activation == "relu" else "linear"
+        return replace(self, **{"output": output, **changes})
+
+    def _check_network(self) -> None:
+        if not isinstance(self.hidden, Iterable):
+            raise TypeError(f"hidden must list the widths, as in (512, 128), not {self.hidden!r}")
+        object.__setattr__(self, "hidden", tuple(self.hidden))
+        for width in self.hidden:
+            _check_whole("each hidden width", width, least=1)
+        if len(self.hidden) > MAX_HIDDEN_LAYERS or sum(self.hidden) > MAX_HIDDEN_UNITS:
+            raise ValueError(
+                f"hidden asks for {sum(self.hidden):,} units in {len(self.hidden):,} layer(s); "
+                f"the limits are {MAX_HIDDEN_UNITS:,} units and {MAX_HIDDEN_LAYERS:,} layers"
+            )
+        _check_choice("activation", self.activation, ACTIVATIONS)
+        _check_choice("output", self.output, ACTIVATIONS)
+        _check_choice("loss", self.loss, LOSSES)
+        _check_choice("bias", self.bias, (True, False))
+        _check_choice("dtype", self.dtype, DTYPES)
+        if self.init_std not in INIT_RULES:
+            wanted = "a number above 0, 'auto' or 'fan-out'"
+            _check_number("init std", self.init_std, wanted, lambda std: std > 0)
+        required = REQUIRED_OUTPUT.get(self.loss, self.output)
+        if self.output != required:
+            raise ValueError(
+                f"the {self.loss} loss needs a {required} output layer, not {self.output}: "
+                f"choose the {required} output, or the euclidean loss"
+            )
+
+    def _check_training(self) -> None:
+        if not self.data:
+            raise ValueError("data is empty: name a data set, a folder or an .npz file")
+        _check_number("input shift", self.input_shift, "a finite number", math.isfinite)
+        _check_number("lr", self.lr, "a finite number above 0", lambda lr: lr > 0)
+        _check_number("momentum", self.momentum, "at least 0 and below 1", lambda m: 0 <= m < 1)
+        _check_number(
+            "weight decay", self.weight_decay, "a finite number, 0 or more", lambda d: d >= 0
+        )
+        if self.batch_size is not None:
+            _check_whole("batch size", self.batch_size, least=1)
+        if self.train_size is not None:
+            _check_whole("train size", self.train_size, least=1)
+        _check_whole("epochs", self.epochs, least=1)
+        _check_whole("seed", self.seed, least=0)
+        _check_choice("shuffle", self.shuffle, (True, False))
+        _check_choice("backend", self.backend, BACKENDS)
+
+
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def _check_whole(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def _check_number(name: str, value: Any, wanted: str, holds: Callable[[float], bool]) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value) and holds(float(value))):
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")

@@ -1,0 +1,129 @@
+"""The training loop."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from tinygrad_mlp import datasets
+from tinygrad_mlp.lab.backends import BACKEND_TYPES, build_model
+from tinygrad_mlp.lab.batches import Samples
+from tinygrad_mlp.lab.settings import Settings
+
+SCORING_BATCH = 1000
+
+# A run can blow up and stay finite: its ReLUs die, or its loss merely gets huge. So growth
+# over the untrained loss counts too. One batch may spike far more than a whole epoch.
+MAX_BATCH_GROWTH = 1e6
+MAX_EPOCH_GROWTH = 100
+
+
+class Diverged(RuntimeError):
+    """The loss became NaN, infinite, or far larger than it was before training."""
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The network's scores at the end of an epoch, and how long that epoch took."""
+
+    epoch: int
+    train_loss: float
+    train_accuracy: float
+    test_loss: float
+    test_accuracy: float
+    seconds: float
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), allow_nan=False)
+
+
+class Run:
+    """A network, its data and its history. The seed decides the weights and every shuffle.
+
+    `data` is loaded from `settings.data` unless it is given.
+    """
+
+    def __init__(self, settings: Settings, data: datasets.Dataset | None = None) -> None:
+        if data is None:
+            data = datasets.load(settings.data)
+        self.settings = settings
+        self.history: list[Epoch] = []
+
+        first = slice(settings.train_size)
+        form = (data.classes, settings.input_shift, settings.dtype)
+        self.train_set = Samples(data.x_train[first], data.y_train[first], *form)
+        self.test_set = Samples(data.x_test, data.y_test, *form)
+
+        inputs = data.x_train.shape[1]
+        self.shape = "-".join(map(str, [inputs, *settings.hidden, data.classes]))
+        self.rng = np.random.default_rng(settings.seed)
+        with np.errstate(all="ignore"):
+            model = build_model(settings, inputs, data.classes, self.rng)
+            self.backend = BACKEND_TYPES[settings.backend](model, settings)
+            self.untrained_loss, _ = self.backend.score(*self.train_set.take(slice(SCORING_BATCH)))
+        if not math.isfinite(self.untrained_loss):
+            raise ValueError(
+                f"the loss is {self.untrained_loss} before any training: the inputs or the "
+                f"initial weights are too large for {settings.dtype}; scale them down"
+            )
+
+    def describe(self) -> str:
+        settings = self.settings
+        return (
+            f"{self.shape} {settings.activation}, {settings.output} output, {settings.loss} loss, "
+            f"lr {settings.lr:g}, batch {settings.batch_size or 'all'}"
+        )
+
+    def epochs(self, advance: Callable[[int], object] = lambda samples: None) -> Iterator[Epoch]:
+        """Train the remaining epochs, yielding each. `advance` hears of each batch's size."""
+        while len(self.history) < self.settings.epochs:
+            started = time.perf_counter()
+            with np.errstate(all="ignore"):  # an overflow is reported once, as Diverged
+                self._train_one_epoch(advance)
+                train_loss, train_accuracy = self.score(self.train_set)
+                test_loss, test_accuracy = self.score(self.test_set)
+            self._check_loss(train_loss, MAX_EPOCH_GROWTH)
+            self._check_loss(test_loss, math.inf)
+            epoch = Epoch(
+                epoch=len(self.history) + 1,
+                train_loss=train_loss,
+                train_accuracy=train_accuracy,
+                test_loss=test_loss,
+                test_accuracy=test_accuracy,
+                seconds=round(time.perf_counter() - started, 6),
+            )
+            self.history.append(epoch)
+            yield epoch
+
+    def train(self) -> list[Epoch]:
+        """Train to the end, and return the whole history."""
+        for _ in self.epochs():
+            pass
+        return self.history
+
+    def score(self, samples: Samples) -> tuple[float, float]:
+        """The mean loss, and the share of samples whose largest output is at their label."""
+        total_loss, correct = 0.0, 0
+        for x, t in samples.batches(SCORING_BATCH):
+            loss, y = self.backend.score(x, t)
+            total_loss += loss * len(x)
+            correct += int(np.count_nonzero(y.argmax(axis=1) == t.argmax(axis=1)))
+        return total_loss / len(samples), correct / len(samples)
+
+    def _train_one_epoch(self, advance: Callable[[int], object]) -> None:
+        size = self.settings.batch_size or len(self.train_set)
+        rng = self.rng if self.settings.shuffle else None
+        for x, t in self.train_set.batches(size, rng):
+            self._check_loss(self.backend.step(x, t), MAX_BATCH_GROWTH)
+            advance(len(x))
+
+    def _check_loss(self, loss: float, max_growth: float) -> None:
+        if not loss < max_growth * max(self.untrained_loss, 1.0):  # NaN fails this too
+            raise Diverged(
+                f"training diverged in epoch {len(self.history) + 1}: the loss went from "
+                f"{self.untrained_loss:.3g} to {loss:.3g}. Try a learning rate below "
+                f"{self.settings.lr:g}, less momentum, or inputs scaled to about [0, 1]"
+            )
