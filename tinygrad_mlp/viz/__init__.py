@@ -1,0 +1,5 @@
+"""Pictures of the recorded graph."""
+
+from .drawing import Drawing, draw
+
+__all__ = ["Drawing", "draw"]

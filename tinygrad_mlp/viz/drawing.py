@@ -1,0 +1,81 @@
+"""`tm.draw`, and the drawing that it returns."""
+
+import os
+import uuid
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..autograd.tensor import Tensor
+from .diagram import Diagram, constant_box, diagram_of
+from .dot import to_dot
+from .render import FORMATS, render
+from .untangle import untangled
+
+MAX_ARROWS = 20_000
+
+
+class Drawing:
+    """A picture of a graph, with the values and gradients that it had when it was drawn."""
+
+    def __init__(self, diagram: Diagram) -> None:
+        self._diagram = diagram
+
+    @cached_property
+    def source(self) -> str:
+        """The drawing in Graphviz's DOT language."""
+        return to_dot(untangled(self._diagram))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .dot, .svg, .png or .pdf file, and return its path."""
+        path = Path(path).expanduser()
+        format = path.suffix.lower().removeprefix(".")
+        if format != "dot" and format not in FORMATS:
+            raise ValueError(f"cannot save {path.name!r}: end the name in .dot, .svg, .png or .pdf")
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot save {path}: there is no folder {path.parent}")
+        _write_whole(path, self.source.encode() if format == "dot" else self._render(format))
+        return path
+
+    def _render(self, format: str) -> bytes:
+        if len(self._diagram.arrows) > MAX_ARROWS:
+            raise RuntimeError(
+                f"this graph has {len(self._diagram.arrows):,} arrows, and a picture holds at most "
+                f"{MAX_ARROWS:,}. Draw an earlier tensor or fewer steps, or save it as .dot."
+            )
+        return render(self.source, format)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """Show the picture in a notebook, or else the reason why there is none."""
+        try:
+            return {"image/svg+xml": self._render("svg").decode(), "text/plain": repr(self)}
+        except RuntimeError as reason:
+            return {"text/plain": f"{self!r}\nNot shown: {reason}"}
+
+    def __repr__(self) -> str:
+        return f"<Drawing of {len(self._diagram.boxes):,} tensors; use .save(path) or .source>"
+
+
+def draw(tensor: Tensor) -> Drawing:
+    """Draw the expression that made a tensor, with its gradients if backward() has run."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(
+            f"draw takes a Tensor, such as the loss, not {type(tensor).__name__}. Compute the "
+            "result from a tm.Tensor with a name or with requires_grad=True."
+        )
+    if tensor._node is None:
+        return Drawing(Diagram([constant_box("n0", tensor._value)]))
+    return Drawing(diagram_of(tensor._node))
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """Write all of a file or, on failure, leave what was there."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
