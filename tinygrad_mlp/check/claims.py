@@ -1,0 +1,83 @@
+"""What a backward pass returned, matched to the inputs that it speaks of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .inputs import Arrays, Inputs, entries, is_numeric, plain
+
+
+@dataclass
+class Claims:
+    """The gradients that can be compared, and a sentence about everything that cannot."""
+
+    gradients: Arrays = field(default_factory=dict)
+    misshapen: dict[str, str] = field(default_factory=dict)
+    complaints: list[str] = field(default_factory=list)
+
+
+def read_claims(returned: Any, inputs: Inputs) -> Claims:
+    claims = Claims()
+    if not isinstance(returned, Mapping):
+        found = "None" if returned is None else f"a {type(returned).__name__}"
+        claims.complaints.append(
+            f'backward returned {found}, but must return a dict such as {{"W": dW}}.'
+        )
+        return claims
+    for name, gradient in returned.items():
+        if name in inputs.layout:
+            _read(claims, name, inputs.layout[name], gradient, inputs)
+        elif name in inputs.values:
+            _read(claims, name, inputs.values[name], gradient, inputs)
+        else:
+            claims.complaints.append(
+                f"backward returned a gradient for {name!r}, which is not an input. "
+                f"Use the inputs' own names: {', '.join(inputs.layout)}."
+            )
+    if not (claims.gradients or claims.misshapen or claims.complaints):
+        claims.complaints.append('backward returned no gradient. Return {"W": dW, ...}.')
+    return claims
+
+
+def _read(claims: Claims, name: str, model: Any, gradient: Any, inputs: Inputs) -> None:
+    gradient = plain(gradient)
+    if gradient is None:
+        return
+    if not isinstance(model, dict | list | tuple):
+        _read_leaf(claims, name, inputs.values.get(name), gradient)
+        return
+
+    names = entries(name, model)
+    if isinstance(model, dict):
+        fits = isinstance(gradient, Mapping) and set(gradient) <= set(model)
+        expected = f"a dict with keys among {list(model)}"
+    else:
+        listed = isinstance(gradient, list | tuple) or np.ndim(gradient) > 0
+        fits = listed and len(gradient) == len(model)
+        expected = f"a list of {len(model)} entries"
+    if not fits:
+        claims.misshapen[name] = f"The gradient of {name} must be {expected}, as {name} is."
+        return
+    for key in gradient if isinstance(model, dict) else names:
+        _read(claims, names[key], model[key], gradient[key], inputs)
+
+
+def _read_leaf(claims: Claims, name: str, value: Any, gradient: Any) -> None:
+    if not is_numeric(value):
+        claims.complaints.append(f"{name} is not a number or an array, so it has no gradient.")
+        return
+    try:
+        array = np.asarray(gradient)
+    except (TypeError, ValueError):  # ragged
+        array = np.asarray(None)
+    if not is_numeric(array):
+        claims.misshapen[name] = f"The gradient of {name} is not an array of real numbers."
+    elif array.shape != np.shape(value):
+        claims.misshapen[name] = (
+            f"The gradient of {name} has shape {array.shape}, "
+            f"but {name} has shape {np.shape(value)}."
+        )
+    else:
+        claims.gradients[name] = array.copy()

@@ -1,0 +1,129 @@
+"""The user's inputs as named float64 arrays, and quiet calls of their code on copies."""
+
+import contextlib
+import copy
+import io
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..autograd import Tensor
+from ..autograd.tree import leaves, refill
+
+Arrays = dict[str, np.ndarray]
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The containers as they were given, and their leaves under names such as "W[1]"."""
+
+    layout: dict[str, Any]
+    values: dict[str, Any]
+
+    @staticmethod
+    def of(inputs: Mapping[str, Any]) -> "Inputs":
+        if not isinstance(inputs, Mapping) or not all(isinstance(key, str) for key in inputs):
+            raise TypeError('inputs must be a dict from argument names to values: {"W": W, ...}')
+        layout = dict(inputs)
+        found = leaves(layout)
+        names = [name for key, tree in layout.items() for name in leaf_names(key, tree)]
+        return Inputs(layout, dict(zip(names, map(_in_float64, found), strict=True)))
+
+    def arguments(self, tensors: Mapping[str, Tensor] | None = None) -> dict[str, Any]:
+        """Copies for one call. With `tensors`, those stand in and float arrays are wrapped too."""
+
+        def argument(name: str, value: Any) -> Any:
+            if tensors is None:
+                return _copy(value)
+            if name in tensors:
+                return tensors[name]
+            return Tensor(value) if is_float_array(value) else _copy(value)
+
+        return refill(self.layout, [argument(*item) for item in self.values.items()])
+
+    def arrays(self, names: Iterable[str]) -> Arrays:
+        return {name: np.asarray(self.values[name], np.float64) for name in names}
+
+    def replaced(self, arrays: Arrays) -> "Inputs":
+        """Other values for some leaves. A plain number stays a number."""
+        values = dict(self.values)
+        for name, array in arrays.items():
+            was_array = isinstance(values[name], np.ndarray)
+            values[name] = np.asarray(array) if was_array else np.float64(array)
+        return Inputs(self.layout, values)
+
+    def nudged(self, names: Iterable[str], amount: float) -> "Inputs":
+        """Moved along one fixed random direction, by about `amount` of each array's size."""
+        rng = np.random.default_rng(0)
+        moved = {}
+        for name, x in self.arrays(names).items():
+            sizes = np.abs(x[np.isfinite(x) & (x != 0)])
+            typical = np.median(sizes) if sizes.size else 1.0
+            moved[name] = x + amount * typical * rng.standard_normal(x.shape)
+        return self.replaced(moved)
+
+
+def entries(name: str, container: Any) -> dict[Any, str]:
+    """The name of each entry of a list, tuple or dict, by its key."""
+    keys = container if isinstance(container, dict) else range(len(container))
+    return {key: f"{name}[{key!r}]" for key in keys}
+
+
+def leaf_names(name: str, tree: Any) -> Iterator[str]:
+    if isinstance(tree, dict | list | tuple):
+        for key, entry in entries(name, tree).items():
+            yield from leaf_names(entry, tree[key])
+    elif tree is not None:
+        yield name
+
+
+def is_float_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def is_numeric(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biuf"
+    return isinstance(value, int | float)
+
+
+def plain(value: Any) -> Any:
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
+def _in_float64(value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, np.ndarray | np.floating) and value.dtype.kind == "f":
+        return value.astype(np.float64)
+    return value
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if hasattr(value, "__self__") or isinstance(value, int | float | str):
+        return value
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):  # a module or an open file
+        return value
+
+
+@contextlib.contextmanager
+def silence() -> Iterator[None]:
+    """Drop what the user's code prints or warns about."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        yield
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip()}"

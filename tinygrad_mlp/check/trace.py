@@ -1,0 +1,157 @@
+"""The loss as a recorded graph, and reruns of it with rounding noise or other epsilons."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..autograd import Tensor
+from ..autograd.graph import Node, backward_order
+from ..autograd.primitive import Primitive
+from ..autograd.pullback import Pullback
+from .compare import largest
+from .inputs import Arrays, Function, Inputs
+
+# Computes one node of a rerun from its operands.
+Step = Callable[[Node, list[Any]], Any]
+
+_NOISY_RUNS = 3
+_MARGIN = 16
+_LARGEST_EPSILON = 1.001e-4
+_KINKED = {"absolute", "leaky_relu"}
+# Rules by hand get these slopes by a subtraction, as in 1 − y and p − t, which loses small ones.
+_SATURATING = {"sigmoid", "tanh", "softmax"}
+_SATURATING_LOGS = {"log_sigmoid", "log_softmax", "softplus", "log1p"}
+
+_jitter = Primitive(
+    "jitter",
+    lambda x, forward, backward: x * forward,
+    [lambda g, out, x, forward, backward: g * backward],
+)
+_with_value = Primitive("with_value", lambda x, value: value, [lambda g, out, x, value: g])
+
+
+class Trace:
+    """One run of the loss on tensors, differentiated with respect to `names`."""
+
+    def __init__(self, loss: Function, inputs: Inputs, names: Sequence[str]) -> None:
+        self.arrays = inputs.arrays(names)
+        self.call = Pullback(lambda tensors: loss(**inputs.arguments(tensors)), self.arrays)
+        self.gradients = _gradients(self.call)
+        self.root: Node | None = self.call.result._node
+        connected = self.root is not None and self.root.needs_grad
+        since = min(node.index for node in self.call.inputs)
+        self.nodes = backward_order([self.root], since)[::-1] if self.root and connected else []
+
+    def floors(self, eps: float) -> dict[str, float]:
+        """How far each gradient moves if every operation is rounded to `eps`, or as written."""
+        eps = max([eps, *(float(np.finfo(node.dtype).eps) for node in self.nodes)])
+        rng = np.random.default_rng(0)
+
+        def noise(shape: tuple[int, ...]) -> Any:
+            return 2 * eps * rng.uniform(-1, 1, shape)
+
+        def jittered(x: Tensor) -> Tensor:
+            return _jitter(x, forward=1 + noise(x.shape), backward=1 + noise(x.shape))
+
+        def step(node: Node, operands: list[Any]) -> Tensor:
+            name = _name(node)
+            if node.primitive and (node.primitive.selects or name in _KINKED):
+                # Noise must not move a kink, so these choose as they did the first time.
+                operands = [
+                    _with_value(x, value=seen) if isinstance(x, Tensor) else x
+                    for x, seen in zip(operands, node.operands, strict=True)
+                ]
+            result = _apply(node, operands)
+            if name in _SATURATING | _SATURATING_LOGS:
+                lost = noise(node.shape) * (node.value if name in _SATURATING else 1)
+                result = result + _with_value(operands[0], value=np.zeros(node.shape)) * lost
+            return jittered(result)
+
+        runs = [self._rerun(step, jittered) for _ in range(_NOISY_RUNS)]
+        floors = {}
+        for name, gradient in self.gradients.items():
+            moves = np.array([run[name] - gradient for run in runs])
+            floors[name] = _MARGIN * largest(moves[np.isfinite(moves)]) + 1e-300
+        return floors
+
+    @property
+    def has_log(self) -> bool:
+        return any(_name(node) == "log" for node in self.nodes)
+
+    def with_epsilon(self, epsilon: float) -> Arrays:
+        """The gradients if each logarithm were guarded by `epsilon`, whatever guards it now."""
+        guards = {guard for node in self.nodes for guard in _guards(node)}
+
+        def step(node: Node, operands: list[Any]) -> Tensor:
+            if node in guards:
+                return next(x for x in operands if isinstance(x, Tensor))
+            if _name(node) == "log" and epsilon:
+                return _apply(node, [operands[0] + epsilon])
+            return _apply(node, operands)
+
+        return self._rerun(step, lambda x: x, as_written=True)
+
+    def _rerun(
+        self, step: Step, start: Callable[[Tensor], Tensor], as_written: bool = False
+    ) -> Arrays:
+        def replay(tensors: dict[str, Tensor]) -> Any:
+            done: dict[Any, Any] = dict(
+                zip(self.call.inputs, map(start, tensors.values()), strict=True)
+            )
+            for node in self.nodes:
+                if node in done:
+                    continue
+                if node.bypass in done and not as_written:
+                    done[node] = done[node.bypass]
+                elif any(parent in done for parent in node.parents):
+                    pairs = zip(node.parents, node.operands, strict=True)
+                    done[node] = step(node, [done.get(parent, seen) for parent, seen in pairs])
+            return done.get(self.root, 0.0)
+
+        return _gradients(Pullback(replay, self.arrays))
+
+
+def _gradients(call: Pullback) -> Arrays:
+    parts = call.pull([np.ones(call.result.shape, call.result.dtype)], traced=False)
+    return {name: np.array(g, np.float64) for name, g in zip(call.arguments, parts, strict=True)}
+
+
+def _apply(node: Node, operands: list[Any]) -> Tensor:
+    assert node.primitive is not None
+    return node.primitive(*operands, **node.params)
+
+
+def _name(node: Node) -> str | None:
+    return node.primitive.name if node.primitive else None
+
+
+def _guards(node: Node) -> list[Node]:
+    """The additions and clips that only keep the argument of this logarithm off 0 and 1."""
+    found: list[Node] = []
+    if _name(node) != "log":
+        return found
+    inner = node.parents[0]
+    while inner is not None and _name(inner) in _ON_THE_WAY_TO_A_LOG:
+        live = [parent for parent in inner.parents if parent and parent.needs_grad]
+        if len(live) != 1:
+            break
+        pairs = zip(inner.parents, inner.operands, strict=True)
+        constants = [seen for parent, seen in pairs if parent is not live[0]]
+        if _is_guard(_name(inner), constants):
+            found.append(inner)
+        inner = live[0]
+    return found
+
+
+_ON_THE_WAY_TO_A_LOG = {"add", "subtract", "maximum", "minimum", "clip", "getitem", "reshape"}
+
+
+def _is_guard(name: str | None, constants: list[Any]) -> bool:
+    near_zero = [largest(x) <= _LARGEST_EPSILON for x in constants]
+    near_one = [largest(1.0 - x) <= _LARGEST_EPSILON for x in constants]
+    if name in ("add", "maximum"):
+        return all(near_zero)
+    if name == "minimum":
+        return all(near_one)
+    return name == "clip" and all(np.logical_or(near_zero, near_one))

@@ -1,0 +1,181 @@
+"""The true gradients of a loss at one point, ready to be compared with many candidates."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..autograd import Tensor, no_grad
+from .claims import read_claims
+from .compare import Comparison, Expected, largest, wrong_names
+from .differences import Differences
+from .inputs import Arrays, Function, Inputs, describe, is_numeric, plain
+from .trace import Trace
+
+TOLERANCE = 1e-5
+_EPSILONS = (0.0, 1e-15, 1e-12, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6)
+_REPEATS = 4
+
+
+class Inconclusive(Exception):
+    """These inputs cannot tell right from wrong. The message says what to change."""
+
+
+class Loss:
+    """The user's loss as a function from Inputs to a float."""
+
+    def __init__(self, function: Function, on_tensors: bool) -> None:
+        self.function, self.on_tensors = function, on_tensors
+
+    def returned(self, inputs: Inputs) -> Any:
+        with no_grad():
+            return plain(self.function(**inputs.arguments({} if self.on_tensors else None)))
+
+    def __call__(self, inputs: Inputs) -> float:
+        return float(np.asarray(self.returned(inputs)).item())
+
+    @staticmethod
+    def of(function: Function, inputs: Inputs) -> "Loss":
+        """On plain arrays if it runs on them, else on tensors. It must return one number."""
+        loss = Loss(function, on_tensors=False)
+        try:
+            value = loss.returned(inputs)
+        except Exception as error:
+            loss = Loss(function, on_tensors=True)
+            try:
+                value = loss.returned(inputs)
+            except Exception:
+                raise ValueError(f"loss(**inputs) raised {describe(error)}") from error
+        if not is_numeric(value) or np.size(value) != 1:
+            found = f"shape {np.shape(value)}" if is_numeric(value) else type(value).__name__
+            raise ValueError(
+                f"loss must return one number, but it returned {found}. "
+                "Return the loss alone, reduced as with .sum()."
+            )
+        return loss
+
+
+class Truth:
+    """Costly to build and cheap to ask. Build and ask it under `silence()`."""
+
+    def __init__(
+        self, loss: Loss, inputs: Inputs, names: Sequence[str], *, use_engine: bool = True
+    ) -> None:
+        self.loss, self.inputs, self.names = loss, inputs, list(names)
+        self.trace: Trace | None = None
+        self.untraced = ""  # why the engine could not be used
+        _require_repeatable(loss, inputs)
+        if use_engine:
+            self._try_tracing()
+        if self.trace:
+            self._require_finite_loss(self.trace.call.result.item())
+            floors = self.trace.floors(float(np.finfo(np.float64).eps))
+            self.expected = {
+                name: Expected(gradient, floors[name], TOLERANCE)
+                for name, gradient in self.trace.gradients.items()
+            }
+        else:
+            self._require_finite_loss(loss(inputs))
+            self.expected = Differences(loss, inputs, names).gradients()
+        for name, expected in self.expected.items():
+            if not np.isfinite(expected.values).all():
+                raise Inconclusive(
+                    f"The true gradient of {name} is NaN or infinite here. Move the inputs away "
+                    "from the edge of a log, a square root or a division, or make them smaller."
+                )
+
+    def accepts(self, returned: Any) -> bool:
+        """Whether a backward pass that returned this on `self.inputs` has every gradient right."""
+        claims = read_claims(returned, self.inputs)
+        if claims.complaints or claims.misshapen or not set(self.names) <= set(claims.gradients):
+            return False
+        return not wrong_names(self.compare(claims.gradients))
+
+    def compare(self, gradients: Arrays) -> list[Comparison]:
+        """A row for each name. A rule may ignore an epsilon inside a log, or add one."""
+        best = self._rows(self.expected, gradients)
+        if wrong_names(best):
+            for variant in self._epsilon_variants:
+                rows = self._rows(variant, gradients)
+                if len(wrong_names(rows)) < len(wrong_names(best)):
+                    best = rows
+        return best
+
+    def widen(self, floors: dict[str, float]) -> None:
+        """Allow for more rounding than the loss itself has."""
+        self.expected = {name: old.widened(floors[name]) for name, old in self.expected.items()}
+        self.__dict__.pop("_epsilon_variants", None)
+
+    def _rows(self, expected: dict[str, Expected], gradients: Arrays) -> list[Comparison]:
+        return [expected[name].compare(name, gradients[name]) for name in self.names]
+
+    @cached_property
+    def _epsilon_variants(self) -> list[dict[str, Expected]]:
+        if not (self.trace and self.trace.has_log):
+            return []
+        variants = [self.expected]
+        for epsilon in _EPSILONS:
+            gradients = self.trace.with_epsilon(epsilon)
+            if not all(np.isfinite(gradient).all() for gradient in gradients.values()):
+                continue
+            variant = {
+                name: Expected(gradient, self.expected[name].floor, TOLERANCE)
+                for name, gradient in gradients.items()
+            }
+            # An epsilon that drowns the gradient would excuse a backward pass of zeros.
+            drowned = any(variant[name].size < self.expected[name].size / 2 for name in variant)
+            if not drowned and not all(_same(variant[n], variants[-1][n]) for n in variant):
+                variants.append(variant)
+        return variants[1:]
+
+    def _try_tracing(self) -> None:
+        try:
+            trace = Trace(self.loss.function, self.inputs, self.names)
+        except Exception as error:
+            self.untraced = str(error).split(". ")[0] or describe(error)
+            return
+        # Tensor code may cut the graph on purpose. In plain NumPy, .item() means no such thing.
+        if (self.loss.on_tensors and trace.nodes) or self._follows_the_loss(trace):
+            self.trace = trace
+        else:
+            self.untraced = "part of it leaves the graph, as .item() and .tolist() do"
+
+    def _follows_the_loss(self, trace: Trace) -> bool:
+        """Whether the engine's slope along one direction is that of the loss."""
+
+        def on_tensors(inputs: Inputs) -> float:
+            tensors = {name: Tensor(x) for name, x in inputs.arrays(self.names).items()}
+            with no_grad():
+                result = self.loss.function(**inputs.arguments(tensors))
+            return float(np.asarray(plain(result)).item())
+
+        rng = np.random.default_rng(0)
+        direction = {name: rng.standard_normal(x.shape) for name, x in trace.arrays.items()}
+        terms = [trace.gradients[name] * d for name, d in direction.items()]
+        slope, error = Differences(on_tensors, self.inputs, self.names).slope(direction)
+        gap = abs(slope - sum(term.sum() for term in terms))
+        return not gap > 10 * error + TOLERANCE * max(map(largest, terms))
+
+    def _require_finite_loss(self, value: float) -> None:
+        if np.isfinite(value):
+            return
+        values = self.inputs.values
+        bad = [name for name, x in values.items() if is_numeric(x) and not np.isfinite(x).all()]
+        advice = "Use smaller inputs, and keep the arguments of log and sqrt positive."
+        if bad:
+            advice = f"Replace the NaN or infinite entries of {', '.join(bad)}."
+        raise Inconclusive(f"The loss is {'NaN' if np.isnan(value) else value} here. {advice}")
+
+
+def _same(a: Expected, b: Expected) -> bool:
+    return largest(a.values - b.values) <= TOLERANCE * a.size / 2
+
+
+def _require_repeatable(loss: Loss, inputs: Inputs) -> None:
+    values = np.array([loss(inputs) for _ in range(_REPEATS)])
+    if np.isfinite(values).all() and np.ptp(values) > 1e-13 * largest(values):
+        raise Inconclusive(
+            "The forward pass is random or keeps state: the same inputs gave different losses. "
+            "Draw dropout masks and noise outside and pass them as inputs, or fix the seed inside."
+        )

@@ -1,0 +1,95 @@
+"""Decides whether a backward pass is right, ruling out rounding and kinks before it says no."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .claims import read_claims
+from .compare import Comparison, largest, wrong_names
+from .differences import neighbours, roughness
+from .inputs import Arrays, Function, Inputs
+from .truth import TOLERANCE, Inconclusive, Truth
+
+_NUDGE = 1e-4
+_SINGLE_EPS = float(np.finfo(np.float32).eps)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The rows, and the truth that decided them: a search asks it about other candidates."""
+
+    truth: Truth
+    rows: list[Comparison]
+    nudged: bool = False
+
+    @property
+    def wrong(self) -> tuple[str, ...]:
+        return wrong_names(self.rows)
+
+    @property
+    def measured(self) -> bool:
+        return any(row.status != "zero" for row in self.rows)
+
+
+def judge(truth: Truth, backward: Function, gradients: Arrays) -> Finding:
+    """Judge the gradients that `backward` returned on `truth.inputs`."""
+    first = Finding(truth, _compare(truth, backward, gradients))
+    blurred = truth.trace is None and any(largest(e.floor) > 1e-6 for e in truth.expected.values())
+    if not first.wrong and (first.measured or not blurred):
+        return first
+    if not all(np.isfinite(gradient).all() for gradient in gradients.values()):
+        return first
+
+    # At a kink every convention is right, so look just beside it, on both sides.
+    beside = [_beside(truth, backward, amount) for amount in (_NUDGE, -_NUDGE)]
+    usable = [finding for finding in beside if finding and finding.measured]
+    if not usable:
+        return first
+    worst = max(usable, key=lambda finding: len(finding.wrong))
+    return worst if not first.measured or set(worst.wrong) < set(first.wrong) else first
+
+
+def _beside(truth: Truth, backward: Function, amount: float) -> Finding | None:
+    # Only the inputs under test move: one-hot targets and masks must stay what they are.
+    inputs = truth.inputs.nudged(truth.names, amount)
+    gradients = _rerun(backward, inputs, truth.names)
+    if gradients is None:
+        return None
+    try:
+        moved = Truth(truth.loss, inputs, truth.names, use_engine=truth.trace is not None)
+    except (Inconclusive, ArithmeticError, ValueError, AssertionError):  # outside the domain
+        return None
+    moved.untraced = truth.untraced
+    return Finding(moved, _compare(moved, backward, gradients), nudged=True)
+
+
+def _compare(truth: Truth, backward: Function, gradients: Arrays) -> list[Comparison]:
+    rows = truth.compare(gradients)
+    if wrong_names(rows):
+        _allow_for_rounding(truth, backward, gradients)
+        rows = truth.compare(gradients)
+    return rows
+
+
+def _allow_for_rounding(truth: Truth, backward: Function, gradients: Arrays) -> None:
+    """The backward pass may round more than the loss does, as when it casts to float32."""
+    runs = [_rerun(backward, point, truth.names) for point in neighbours(truth.inputs, truth.names)]
+    noise = {name: roughness([run[name] for run in runs if run]) for name in truth.names}
+    single = any(
+        gradient.dtype == np.float32
+        or noise[name] > max(1e-10 * largest(gradient), largest(truth.expected[name].floor))
+        for name, gradient in gradients.items()
+    )
+    # Bounded, or a backward pass that returns random numbers would excuse itself.
+    bound = TOLERANCE * max(expected.size for expected in truth.expected.values())
+    truth.widen({name: min(8 * noise[name], bound) for name in noise})
+    if single and truth.trace:
+        truth.widen(truth.trace.floors(_SINGLE_EPS / 4))
+
+
+def _rerun(backward: Function, inputs: Inputs, names: list[str]) -> Arrays | None:
+    try:
+        gradients = read_claims(backward(**inputs.arguments()), inputs).gradients
+    except Exception:
+        return None
+    return {name: gradients[name] for name in names} if set(names) <= set(gradients) else None
