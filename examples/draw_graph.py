@@ -3,10 +3,10 @@
 import tinygrad_mlp as tm
 
 x = tm.Tensor([[0.5, -1.0]], name="x")
-t = tm.Tensor([[1.0, 0.0]], name="t")
-W1 = tm.Tensor([[0.4, -0.6, 0.2], [-0.3, 0.5, -0.7]], requires_grad=True, name="W1")
-b1 = tm.Tensor([0.1, 0.2, -0.1], requires_grad=True, name="b1")
-W2 = tm.Tensor([[0.5, -0.4], [0.3, 0.8], [-0.6, 0.9]], requires_grad=True, name="W2")
+t = tm.Tensor([[1.0]], name="t")
+W1 = tm.Tensor([[0.4, -0.6], [-0.3, 0.5]], requires_grad=True, name="W1")
+b1 = tm.Tensor([0.1, 0.2], requires_grad=True, name="b1")
+W2 = tm.Tensor([[0.5], [-0.8]], requires_grad=True, name="W2")
 
 u = (x @ W1 + b1).named("u")
 h = tm.relu(u).named("h")

@@ -30,6 +30,11 @@ class Box:
     grad: list[list[str]] | None = None
     grad_norm: str | None = None
 
+    @property
+    def title(self) -> str:
+        written = " = ".join(part for part in (self.name, self.formula) if part)
+        return written or ("parameter" if self.role is Role.PARAMETER else "constant")
+
 
 @dataclass
 class Arrow:
@@ -44,6 +49,14 @@ class Diagram:
 
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
+    in_pieces: bool = False
+
+    def heights(self) -> dict[str, int]:
+        """For each box, the number of arrows on its longest path to the result."""
+        height = dict.fromkeys((box.id for box in self.boxes), 0)
+        for arrow in reversed(self.arrows):
+            height[arrow.tail] = max(height[arrow.tail], height[arrow.head] + 1)
+        return height
 
 
 def diagram_of(root: Node) -> Diagram:

@@ -17,21 +17,23 @@ _STYLES = {
 _FONT = "Helvetica,Arial,sans-serif"
 _GREY, _GRADIENT = "#555555", "#A63F00"
 
-# Past this many arrows, a quick layout is worth more than a polished one.
-_LARGE = 400
-_QUICK = {"splines": "line", "nslimit": "0.2", "nslimit1": "1", "mclimit": "0.05"}
+# This many steps fit across a page. A longer expression runs down it.
+_STEPS_ACROSS = 8
 
 
 def to_dot(diagram: Diagram) -> str:
     graph = graphviz.Digraph("tensors")
     graph.attr(ranksep="0.28", nodesep="0.3", pad="0.15")
-    if len(diagram.arrows) > _LARGE:
-        graph.attr(**_QUICK)
+    if diagram.in_pieces:
+        graph.attr(pack="24", packmode="array_it", splines="line")
+    elif max(diagram.heights().values()) <= _STEPS_ACROSS:
+        graph.attr(rankdir="LR", ranksep="0.2")
     graph.attr("node", shape="box", style="filled,rounded", fillcolor="white", color=_GREY)
-    graph.attr("node", fontname=_FONT, fontsize="12", margin="0.1,0.04", height="0.3")
+    graph.attr("node", fontname=_FONT, fontsize="12", margin="0.06,0.04", height="0.3")
     graph.attr("edge", fontname=_FONT, fontsize="11", color=_GREY, arrowsize="0.7")
+    label = _plain_label if diagram.in_pieces else _label
     for box in diagram.boxes:
-        graph.node(box.id, _label(box), **_STYLES[box.role], **{"class": box.role.value})
+        graph.node(box.id, label(box), **_STYLES[box.role], **{"class": box.role.value})
     for arrow in diagram.arrows:
         graph.edge(arrow.tail, arrow.head, arrow.label and f" {arrow.label}")
     return graph.source
@@ -42,11 +44,19 @@ def _escape(text: str) -> str:
     return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
 
 
+def _plain_label(box: Box) -> str:
+    """The same facts as lines of text, which Graphviz sets much faster than tables."""
+    lines = [f"{box.title}  {box.shape}" if box.shape else box.title]
+    for caption, entries in (("value", box.value), ("grad", box.grad)):
+        if entries:
+            lines.append(f"{caption} " + ";  ".join(" ".join(row) for row in entries))
+    if box.grad_norm is not None:
+        lines.append(f"‖grad‖ {box.grad_norm}")
+    return graphviz.nohtml("\\n".join(_escape(line) for line in lines))
+
+
 def _label(box: Box) -> str:
-    if box.role is Role.REFERENCE:
-        return f"<{_escape(box.name or '')}>"
-    title = " = ".join(part for part in (box.name, box.formula) if part)
-    title = _escape(title or ("parameter" if box.role is Role.PARAMETER else "constant"))
+    title = _escape(box.title)
     heading = _cell(f"<B>{title}</B>" if box.name else title, size=14)
     if box.shape:
         heading += _cell(f" {box.shape}", _GREY, size=11)
@@ -62,7 +72,7 @@ def _label(box: Box) -> str:
 def _rows(caption: str, entries: list[list[str]] | None, colour: str) -> list[str]:
     return [
         (_cell(caption, colour, size=10, align="LEFT") if i == 0 else "<TD></TD>")
-        + "".join(_cell(f" {entry}", colour, align="RIGHT") for entry in row)
+        + "".join(_cell(f"  {entry}", colour, align="RIGHT") for entry in row)
         for i, row in enumerate(entries or [])
     ]
 

@@ -15,7 +15,8 @@ FORMATS = tuple(_OPTIONS)
 _LIBRARY = """
 import sys, pygraphviz
 graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(prog="dot", args=" ".join(sys.argv[1:])))
+format = sys.argv[1].removeprefix("-T")
+sys.stdout.buffer.write(graph.draw(format=format, prog="dot", args=" ".join(sys.argv[2:])))
 """
 _STILL_THERE = "The DOT text is still there, as .source or with .save('graph.dot')."
 

@@ -10,7 +10,7 @@ from ..autograd.graph import Node
 from ..autograd.ops.indexing import ARRAY
 from ..autograd.primitive import Value
 
-MAX_NAME, MAX_FORMULA = 40, 60
+MAX_NAME, MAX_SETTING = 40, 60
 MAX_ROWS, MAX_COLUMNS = 4, 6
 
 _INFIX = {
@@ -82,7 +82,7 @@ def formula(node: Node, operands: Sequence[str]) -> str:
             left = f"({left})"
         return f"{left} {_INFIX[name]} {right}"
     if name in _PREFIX and len(operands) == 1:
-        return _PREFIX[name] + operands[0]
+        return f"{_PREFIX[name]} {operands[0]}"
     if name == "getitem" and "key" in node.params:
         return f"{operands[0]}[{_index(node.params['key'], operands[1:])}]"
     if name == "setitem" and "key" in node.params:
@@ -90,11 +90,17 @@ def formula(node: Node, operands: Sequence[str]) -> str:
     if len(operands) > 5:
         operands = [*operands[:2], "…", operands[-1]]
     settings = [
-        readable(f"{key}={value}", MAX_FORMULA)
+        _setting(key, value)
         for key, value in node.params.items()
         if not _is_default(node, key, value)
     ]
     return f"{readable(name)}({', '.join([*operands, *settings])})"
+
+
+def _setting(key: str, value: Any) -> str:
+    if key == "axis" and isinstance(value, tuple) and len(value) == 1:
+        value = value[0]
+    return readable(f"{key}={value}", MAX_SETTING)
 
 
 def _is_default(node: Node, key: str, value: Any) -> bool:

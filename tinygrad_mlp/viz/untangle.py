@@ -1,41 +1,83 @@
-"""Replace the arrows that make a large graph slow to lay out, and hard to follow."""
+"""Cut a large diagram into pieces, which are quick to lay out and can be followed by eye.
 
-from collections import Counter
+Graphviz's time grows much faster than the size of a connected graph. Where an arrow is cut, it
+starts at a small tag that names its source.
+"""
+
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from .diagram import Arrow, Box, Diagram, Role
 
-# Up to this many arrows, each is drawn in full.
-SMALL = 150
-# Graphviz pays for every row that an arrow crosses: a weight used at each step is quadratic.
-MAX_ROWS_CROSSED, MAX_USES = 6, 8
+WHOLE = 150  # a diagram with up to this many arrows is left in one piece
+PIECE = 30  # a piece is closed once it has this many arrows
+MAX_OPERANDS, MAX_USES, MAX_ROWS_CROSSED = 16, 8, 6
 
 
 def untangled(diagram: Diagram) -> Diagram:
-    """Start long arrows, and those from a much-used box, at a small tag that names their source."""
-    if len(diagram.arrows) <= SMALL:
+    if len(diagram.arrows) <= WHOLE:
         return diagram
-    height = dict.fromkeys((box.id for box in diagram.boxes), 0)
-    for arrow in reversed(diagram.arrows):
-        height[arrow.tail] = max(height[arrow.tail], height[arrow.head] + 1)
+    diagram = _bundled(diagram)
+    height = diagram.heights()
+    # Each box stays beside one of its nearest consumers, so these arrows form a tree.
+    anchors = {a.tail: a for a in diagram.arrows if height[a.tail] == height[a.head] + 1}
+    piece = _pieces(diagram, anchors)
     uses = Counter(arrow.tail for arrow in diagram.arrows)
+
+    def is_cut(arrow: Arrow) -> bool:
+        if piece[arrow.tail] != piece[arrow.head]:
+            return True
+        far = height[arrow.tail] - height[arrow.head] > MAX_ROWS_CROSSED
+        return arrow is not anchors[arrow.tail] and (far or uses[arrow.tail] > MAX_USES)
 
     boxes = {box.id: box for box in diagram.boxes}
     names = Counter(box.name for box in diagram.boxes)
+    for id in {arrow.tail for arrow in diagram.arrows if is_cut(arrow)}:
+        name = boxes[id].name
+        if name is None or names[name] > 1:
+            boxes[id] = replace(boxes[id], name=f"{name or ''} [{id}]".lstrip())
+
     tags: list[Box] = []
     arrows = []
-    attached, tagged = set(), set()
     for arrow in diagram.arrows:
-        rows = height[arrow.tail] - height[arrow.head]
-        if rows == 1 and arrow.tail not in attached:
-            attached.add(arrow.tail)
-        elif rows > MAX_ROWS_CROSSED or uses[arrow.tail] > MAX_USES:
-            source = boxes[arrow.tail]
-            if source.id not in tagged and (source.name is None or names[source.name] > 1):
-                unique = f"{source.name or ''} [{source.id}]".lstrip()
-                source = boxes[source.id] = replace(source, name=unique)
-            tagged.add(source.id)
-            tags.append(Box(f"r{len(tags)}", Role.REFERENCE, source.shape, source.name))
-            arrow = Arrow(tags[-1].id, arrow.head, arrow.label)
+        if is_cut(arrow):
+            tags.append(Box(f"r{len(tags)}", Role.REFERENCE, (), boxes[arrow.tail].name))
+            arrow = replace(arrow, tail=tags[-1].id)
         arrows.append(arrow)
-    return Diagram([*tags, *boxes.values()], arrows)
+    return Diagram([*tags, *boxes.values()], arrows, in_pieces=True)
+
+
+def _pieces(diagram: Diagram, anchors: dict[str, Arrow]) -> dict[str, str]:
+    """For each box, the last box of its piece."""
+    size = Counter(arrow.head for arrow in diagram.arrows)
+    for box in diagram.boxes[:-1]:
+        if size[box.id] < PIECE:
+            size[anchors[box.id].head] += size[box.id]
+    piece: dict[str, str] = {}
+    for box in reversed(diagram.boxes):
+        is_last = box.id not in anchors or size[box.id] >= PIECE
+        piece[box.id] = box.id if is_last else piece[anchors[box.id].head]
+    return piece
+
+
+def _bundled(diagram: Diagram) -> Diagram:
+    """Gather the operands of a long stack or concatenation in groups, and those in groups."""
+    into = defaultdict(list)
+    for arrow in diagram.arrows:
+        into[arrow.head].append(arrow)
+    result = Diagram()
+    for box in diagram.boxes:
+        arrows = into[box.id]
+        while len(arrows) > MAX_OPERANDS:
+            groups = [arrows[i : i + MAX_OPERANDS] for i in range(0, len(arrows), MAX_OPERANDS)]
+            arrows = []
+            for group in groups:
+                first, last = group[0].label or "", group[-1].label or ""
+                span = f"{first.split('–')[0]}–{last.split('–')[-1]}"
+                bundle = Box(f"g{len(result.boxes)}", Role.REFERENCE, (), f"operands {span}")
+                result.boxes.append(bundle)
+                result.arrows += [replace(arrow, head=bundle.id) for arrow in group]
+                arrows.append(Arrow(bundle.id, box.id, span))
+        result.boxes.append(box)
+        result.arrows += arrows
+    return result
