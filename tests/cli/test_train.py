@@ -43,7 +43,7 @@ def test_every_setting_has_a_flag_that_overrides_the_preset(capsys, tmp_path):
         --lr 0.3 --momentum 0 --weight-decay 0 --batch-size all --epochs 1 --no-shuffle --seed 7
         --dtype float64 --backend manual"""
     assert call(capsys, "train", *flags.split(), "--out", tmp_path)[0] == 0
-    assert json.loads((tmp_path / "settings.json").read_text()) == expected
+    assert json.loads((tmp_path / "run-settings.json").read_text()) == expected
     assert set(expected) == {field.name for field in fields(Settings)}
 
 
@@ -51,7 +51,7 @@ def test_every_setting_has_a_flag_that_overrides_the_preset(capsys, tmp_path):
     ("flags", "cause"),
     [
         ("--lr nan", "lr must be"),
-        ("--lr -1", "lr must be"),
+        ("--lr -1e-3", "lr must be"),
         ("--lr fast", "--lr"),
         ("--epochs 0", "epochs must be"),
         ("--batch-size some", "a whole number or all"),

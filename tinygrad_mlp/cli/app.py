@@ -2,11 +2,13 @@
 
 import argparse
 import contextlib
+import errno
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tinygrad_mlp.cli import demo, train
 
@@ -19,6 +21,11 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Left to itself, argparse takes -0.001 for a number but -1e-3 for a flag.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
+
     def error(self, message: str) -> NoReturn:
         # The usage of `train` is so long that it would bury the message.
         self.exit(BAD_INPUT, f"{PROGRAM}: {message} (see {self.prog} --help)\n")
@@ -67,13 +74,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RuntimeError as error:
         return _stop(str(error), FAILED)
     except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            return _stop("the disk is full: free some space, or write somewhere else", FAILED)
         return _stop(str(error), BAD_INPUT)
 
 
 def _stop(message: str, status: int) -> int:
     with contextlib.suppress(OSError):
         print(f"{PROGRAM}: {message}", file=sys.stderr)
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, [sys.stdout, sys.stderr]):
         try:
             stream.flush()
         except OSError:

@@ -41,9 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
     weights = disagreement(engine.backend.state_dict(), by_hand.backend.state_dict())
 
     print("\nLargest relative disagreement between the two, per layer")
-    print("              first gradient  last gradient  trained weights")
-    for name in before:
-        print(f"  {name:10}  {before[name]:14.1e}  {after[name]:13.1e}  {weights[name]:15.1e}")
+    print("      first gradient  last gradient  trained weights")
+    for key, parameter in model.named_parameters():
+        print(f"  {parameter.name}  {before[key]:14.1e}  {after[key]:13.1e}  {weights[key]:15.1e}")
     if not all(error <= TOLERANCE for error in [*before.values(), *after.values()]):
         raise RuntimeError(f"the engine and the hand-derived rules differ by over {TOLERANCE:g}")
     print(f"  Every gradient agrees to {TOLERANCE:g}.\n")

@@ -1,6 +1,6 @@
 """A progress bar on standard error, when that is a terminal."""
 
-import sys
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -21,7 +21,7 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         disable=not console.is_interactive,
         refresh_per_second=4,
         # On a terminal, results must go above the bar. In a pipe they must stay in the pipe.
-        redirect_stdout=sys.stdout.isatty() and sys.stderr.isatty(),
+        redirect_stdout=os.isatty(1) and os.isatty(2),
     )
     task = bar.add_task(label, total=total)
     unreported = 0

@@ -19,7 +19,10 @@ HEADER = "epoch  train loss  train accuracy  test loss  test accuracy  seconds"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object per epoch")
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write curves.png, curves.jsonl and settings.json"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write curves.png, curves.jsonl and run-settings.json",
     )
     add_settings_flags(parser)
 

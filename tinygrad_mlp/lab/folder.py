@@ -27,7 +27,7 @@ class RunFolder:
     """Files of an earlier run are replaced only once the new run has finished an epoch."""
 
     def __init__(self, path: Path) -> None:
-        self.settings = path / "settings.json"
+        self.settings = path / "run-settings.json"
         self.curves = path / "curves.jsonl"
         self.picture = path / "curves.png"
         prepare_folder(path, [self.settings.name, self.curves.name, self.picture.name])

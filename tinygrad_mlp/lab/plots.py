@@ -32,7 +32,7 @@ def plot_curves(histories: Mapping[str, Sequence[Epoch]], title: str, path: Path
                     fillstyle="none",
                 )
         axes.set(xlabel="epoch", ylabel=measure)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.grid(alpha=0.3)
     loss_axes.set_ylim(bottom=0)
     loss_axes.legend()
