@@ -1,7 +1,8 @@
 """Reverse mode: one loop that carries gradients from the youngest node to the oldest."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -14,16 +15,21 @@ from .primitive import Value
 # Gives the result and the operands of a node as traced values, for a pass that is recorded.
 Lift = Callable[[Node], tuple[Value, Sequence[Value]]]
 
+_primitive, _bypass = attrgetter("primitive"), attrgetter("bypass")
+
 
 def propagate(
-    order: list[Node],
-    seeds: dict[Node, Value],
+    order: Iterable[Node],
+    grads: dict[Node, Value],
     wanted: Container[Node] | None = None,
     masks: Masks | None = None,
     lift: Lift | None = None,
+    as_written: bool = False,
 ) -> Iterator[tuple[Node, Value]]:
-    """Yield each node of `order` that the seeds reach, with its complete gradient."""
-    grads = dict(seeds)
+    """Yield each node that the seeds in `grads` reach, with its complete gradient.
+
+    `grads` is used up on the way. Only parents in `wanted`, if it is given, get a gradient.
+    """
     for node in order:
         g = grads.pop(node, None)
         if g is None:
@@ -31,49 +37,39 @@ def propagate(
         if type(g) is Pieces:
             g = g.total()
         yield node, g
-        if node.bypass is not None:
+        primitive, params = node.primitive, node.params
+        if primitive is None:
+            continue
+        if node.bypass is not None and not as_written:
             grads[node.bypass] = grads[node.bypass] + g if node.bypass in grads else g
             if masks:
                 masks.hand_over(node, node.bypass)
-        elif node.primitive is not None:
-            _pull(node, g, grads, wanted, masks, lift)
-
-
-def _pull(
-    node: Node,
-    g: Value,
-    grads: dict[Node, Value],
-    wanted: Container[Node] | None = None,
-    masks: Masks | None = None,
-    lift: Lift | None = None,
-) -> None:
-    """Add one node's contributions to the gradients of its parents."""
-    primitive, params = node.primitive, node.params
-    assert primitive is not None
-    out, operands = lift(node) if lift else (node.value, node.operands)
-    together = primitive.vjp_all and primitive.vjp_all(g, out, *operands, **params)
-    restrict = masks and masks.enter(node, out, operands)
-    for i, parent in enumerate(node.parents):
-        if parent is None or not parent.needs_grad or (wanted and parent not in wanted):
             continue
-        if together:
-            part = together[i]
-        elif rule := primitive.vjps[i]:
-            part = rule(g, out, *operands, **params) if params else rule(g, out, *operands)
-        else:
-            continue
-        if restrict:
-            part = restrict(i, parent, part)
-        if part.shape != parent.shape:
-            part = sum_to(part, parent.shape)
-        if part.dtype is not parent.dtype and part.dtype != parent.dtype:
-            part = astype(part, dtype=parent.dtype)
-        earlier = grads.get(parent)
-        if earlier is not None:
-            part = part + earlier if type(part) is Pieces else earlier + part
-        elif part is g and parent.primitive is None and type(g) is np.ndarray:
-            part = g.copy()  # a leaf's gradient is the user's to change
-        grads[parent] = part
+
+        out, operands = lift(node) if lift else (node.value, node.operands)
+        args = (g, out, *operands)
+        together = primitive.vjp_all and primitive.vjp_all(*args, **params)
+        restrict = masks and masks.enter(node, out, operands)
+        for i, parent in enumerate(node.parents):
+            if parent is None or not parent.needs_grad or (wanted and parent not in wanted):
+                continue
+            if together:
+                part = together[i]
+            elif rule := primitive.vjps[i]:
+                part = rule(*args, **params) if params else rule(*args)
+            else:
+                continue
+            if restrict:
+                part = restrict(i, parent, part)
+            if part.shape != parent.shape:
+                part = sum_to(part, parent.shape)
+            if part.dtype is not parent.dtype and part.dtype != parent.dtype:
+                part = astype(part, dtype=parent.dtype)
+            if parent in grads:
+                part = part + grads[parent] if type(part) is Pieces else grads[parent] + part
+            elif part is g and parent.primitive is None and type(g) is np.ndarray:
+                part = g.copy()  # a leaf's gradient is the user's to change
+            grads[parent] = part
 
 
 def has_nan(g: Value) -> bool:
@@ -81,7 +77,7 @@ def has_nan(g: Value) -> bool:
 
 
 def selects_entries(order: list[Node]) -> bool:
-    return any(node.primitive.selects for node in order if node.primitive)
+    return any(primitive and primitive.selects for primitive in set(map(_primitive, order)))
 
 
 @np.errstate(all="ignore")
@@ -107,16 +103,16 @@ def _gradients_of_held(
 ) -> list[tuple[Node, Value, Value]]:
     """Run one pass, note on each node what drawings need, and list the tensors still held."""
     held = []
-    gradients = propagate(order, {order[0]: seed}, masks=masks)
-    if any(node.bypass for node in order):
+    gradients = propagate(order, {order[0]: seed}, None, masks)
+    if any(map(_bypass, order)):
         gradients = _with_bypassed(order, dict(gradients))
     for node, g in gradients:
         tensor = node.tensor()
         if tensor is not None:
             held.append((node, tensor, g))
-        if node.primitive is None:
-            continue
-        if g.size <= SMALL or node.pinned:
+        if node.primitive is None:  # drawn if its tensor is gone
+            node.grad = g.copy() if tensor is None and g.size <= SMALL else None
+        elif g.size <= SMALL or node.pinned:
             node.grad = g if g.base is None else g.copy()
         else:
             node.grad_norm = math.sqrt(np.vdot(g, g))
@@ -134,7 +130,7 @@ def _with_bypassed(order: list[Node], grads: dict[Node, Value]) -> Iterator[tupl
         if g is None:
             continue
         yield node, g
-        if node.bypass is not None:
-            _pull(node, g, shown)
-        elif extra is not None and node.primitive and not node.primitive.starts_formula:
-            _pull(node, extra, shown)
+        passed_on = g if node.bypass else extra
+        if passed_on is not None and node.primitive and not node.primitive.starts_formula:
+            shown[node] = passed_on
+            list(propagate([node], shown, as_written=True))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .ops import activations, arithmetic
 from .ops.reductions import as_axes
 from .primitive import Primitive, Value
@@ -10,26 +12,26 @@ from .tensor import Tensor, as_tensor
 
 def sigmoid(u: Value) -> Tensor:
     """1 / (1 + e^−u)."""
-    return activations.sigmoid(as_tensor(u))
+    return activations.sigmoid(_floats(u))
 
 
 def relu(u: Value) -> Tensor:
     """max(u, 0). Its slope at 0 is 0."""
-    return activations.relu(as_tensor(u))
+    return activations.relu(_floats(u))
 
 
 def leaky_relu(u: Value, negative_slope: float = 0.01) -> Tensor:
     """u where u > 0, else negative_slope · u."""
-    return activations.leaky_relu(as_tensor(u), slope=float(negative_slope))
+    return activations.leaky_relu(_floats(u), slope=float(negative_slope))
 
 
 def softplus(u: Value) -> Tensor:
     """ln(1 + e^u)."""
-    return activations.softplus(as_tensor(u))
+    return activations.softplus(_floats(u))
 
 
 def tanh(u: Value) -> Tensor:
-    return activations.tanh(as_tensor(u))
+    return activations.tanh(_floats(u))
 
 
 def exp(x: Value) -> Tensor:
@@ -56,5 +58,10 @@ def logsumexp(x: Value, axis: Any = None, keepdims: bool = False) -> Tensor:
 
 
 def _along(primitive: Primitive, x: Value, axis: Any, **params: Any) -> Tensor:
-    x = as_tensor(x)
+    x = _floats(x)
     return primitive(x, axis=as_axes(axis, x.ndim), **params)
+
+
+def _floats(x: Value) -> Tensor:
+    x = as_tensor(x)
+    return x if x._value.dtype.kind == "f" else x.astype(np.float64)

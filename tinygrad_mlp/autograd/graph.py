@@ -40,15 +40,11 @@ class Node:
     from, or None for a constant. A leaf holds no value: its tensor may be updated at any time.
     """
 
-    name: str | None = None
-    pinned = False  # the user named it, so its value and gradient are kept
-    spent = False  # a backward pass has freed it
-    bypass: "Node | None" = None  # the stable form that carries the gradient instead
-    grad: Value = None
-    grad_norm: float | None = None  # of a gradient that was too large to keep
-    idle = 0  # operations in a row, up to this one, that need no gradient
-    holds_graph = False  # it needs no gradient, but descends from a node that does
-    truncated = False  # a leaf that stands for a history which was dropped
+    __slots__ = (
+        *("primitive", "parents", "operands", "params", "value", "shape", "dtype", "needs_grad"),
+        *("index", "uses", "tensor", "scope", "code", "offset", "name", "pinned", "spent"),
+        *("bypass", "grad", "grad_norm", "idle", "holds_graph", "truncated", "__weakref__"),
+    )
 
     def __init__(
         self,
@@ -71,7 +67,17 @@ class Node:
         self.uses = 0
         self.tensor: Callable[[], Any] = _nobody  # a weak reference
         self.scope: Scope | None = scope.get()
-        frame = sys._getframe(2)
+        self.name: str | None = None
+        self.pinned = False  # the user named it, so its value and gradient are kept
+        self.spent = False  # a backward pass has freed it
+        self.bypass: Node | None = None  # the stable form that carries the gradient instead
+        self.grad: Value = None
+        self.grad_norm: float | None = None  # of a gradient that was too large to keep
+        self.idle = 0  # operations in a row, up to this one, that need no gradient
+        self.holds_graph = False  # it needs no gradient, but descends from a node that does
+        self.truncated = False  # a leaf that stands for a history which was dropped
+
+        frame = sys._getframe(3)
         while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back:
             frame = frame.f_back
         # The line number is costly to look up, so it is worked out from these on demand.
@@ -137,14 +143,8 @@ def backward_order(roots: Iterable[Node], since: int = 0) -> list[Node]:
 
 def release(order: list[Node]) -> None:
     """Free the large values of a graph that has been differentiated."""
-    side_branches = False
-    for node in order:
-        if node.primitive is not None:
-            _free(node)
-            for parent in node.parents:
-                if parent and parent.idle:
-                    side_branches = True
-    if side_branches:
+    _free(order)
+    if any(parent.idle for node in order for parent in node.parents if parent):
         _release_side_branches(order)
 
 
@@ -160,22 +160,29 @@ def _release_side_branches(order: list[Node]) -> None:
     for node in sorted(found, key=by_age, reverse=True):
         unreachable = node.tensor() is None and finished_uses[node] == node.uses
         if node.spent or not node.needs_grad or unreachable:
-            _free(node)
+            _free([node])
             finished_uses.update(node.parents)
 
 
-def _free(node: Node) -> None:
-    node.spent = True
-    value = node.value
-    if type(value) is np.ndarray and not node.pinned:
-        if value.size > SMALL:
-            node.value = None
-        elif value.base is not None:  # a small view would keep its large base alive
-            node.value = value.copy()
-    operands = node.operands
-    for i, value in enumerate(operands):
-        if type(value) is np.ndarray:
+def _free(nodes: list[Node]) -> None:
+    ndarray = np.ndarray
+    for node in nodes:
+        if node.primitive is None:
+            continue
+        node.spent = True
+        value = node.value
+        if type(value) is ndarray and not node.pinned:
             if value.size > SMALL:
-                operands[i] = Freed(value.shape, value.dtype)
-            elif value.base is not None:
-                operands[i] = value.copy()
+                node.value = None
+            elif value.base is not None:  # a small view would keep its large base alive
+                node.value = value.copy()
+        for value in node.operands:
+            if type(value) is ndarray and (value.size > SMALL or value.base is not None):
+                node.operands = [_remainder(x) if type(x) is ndarray else x for x in node.operands]
+                break
+
+
+def _remainder(value: np.ndarray) -> Value:
+    if value.size > SMALL:
+        return Freed(value.shape, value.dtype)
+    return value if value.base is None else value.copy()

@@ -84,7 +84,7 @@ class Pullback:
             masks = Masks(counts) if masked else None
             found = dict.fromkeys(self.inputs)
             wanted, lift = self._wanted, _lift if traced else None
-            for node, g in propagate(self._order, seeds, wanted, masks, lift):
+            for node, g in propagate(self._order, dict(seeds), wanted, masks, lift):
                 if node in found:
                     found[node] = g
             return [np.zeros(x.shape, x.dtype) if g is None else g for x, g in found.items()]

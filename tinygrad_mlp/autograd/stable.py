@@ -6,13 +6,14 @@ Formula. The last operation takes its value from a stable shortcut, through whic
 also flows. The operations as written stay in the graph.
 """
 
-from collections.abc import Sequence
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from .ops import activations, arithmetic, indexing, shape
+from .ops import activations, indexing, shape
+from .ops.arithmetic import add, divide, log, log1p, negative, power, reciprocal, subtract
 from .primitive import Primitive, Value
 
 Tensor = Any  # tensor.py imports this module
@@ -21,23 +22,19 @@ _REARRANGING = {indexing.getitem, shape.reshape, shape.transpose, shape.copy, sh
 _MAX_STEPS = 16
 
 
-class Kind(Enum):
-    EXP = auto()
-    ONE_PLUS_EXP = auto()
-    SIGMOID = auto()
-    MINUS_SIGMOID = auto()
-    SOFTMAX = auto()
-
-
-class Formula(NamedTuple):
+@dataclass(slots=True)
+class Formula:
     """Says that a tensor is kind(sign · source), then rearranged by `steps`."""
 
-    kind: Kind
+    kind: str
     source: Tensor
     params: dict[str, Any]
-    logs: dict[int, Tensor]  # shared, so that a loop over entries takes one logarithm
+    logs: dict[int, Tensor]  # by sign; shared, so that a loop over entries takes one logarithm
     sign: int = 1
     steps: tuple[tuple[Primitive, list[Value], dict[str, Any]], ...] = ()
+
+    def then(self, primitive: Primitive, operands: list[Value], params: Any) -> "Formula":
+        return replace(self, steps=(*self.steps, (primitive, operands, params)))
 
     def rearranged(self, x: Tensor) -> Tensor:
         for primitive, operands, params in self.steps:
@@ -45,82 +42,79 @@ class Formula(NamedTuple):
         return x
 
 
-_STARTS = {
-    arithmetic.exp: Kind.EXP,
-    activations.sigmoid: Kind.SIGMOID,
-    activations.softmax: Kind.SOFTMAX,
+# The formula that an operation's result is part of, and its shortcut if it completes one.
+Outcome = tuple[Formula | None, Tensor | None]
+
+
+def _complement(formula: Formula) -> Formula:
+    """1 − σ(u) is σ(−u)."""
+    return replace(formula, kind="sigmoid", sign=-formula.sign)
+
+
+def _logistic(formula: Formula) -> Outcome:
+    """1 / (1 + exp(z)) is σ(−z)."""
+    z = formula.rearranged(formula.source)
+    return Formula("sigmoid", z, {}, {}, sign=-1), activations.sigmoid(-z)
+
+
+def _logarithm(formula: Formula) -> Outcome:
+    u, sign, logs = formula.source, formula.sign, formula.logs
+    if sign not in logs and formula.kind == "softmax":
+        logs[sign] = activations.log_softmax(u, **formula.params)
+    elif sign not in logs:
+        logs[sign] = activations.log_sigmoid(u if sign > 0 else -u)
+    return None, formula.rearranged(logs[sign])
+
+
+# (operation, kind so far, its position among the operands): (the other operand, what follows)
+_REWRITES: dict[tuple[Primitive, str, int], tuple[int | None, Callable[[Formula], Outcome]]] = {
+    (add, "exp", 0): (1, lambda f: (replace(f, kind="1 + exp"), None)),
+    (add, "exp", 1): (1, lambda f: (replace(f, kind="1 + exp"), None)),
+    (divide, "1 + exp", 1): (1, _logistic),
+    (power, "1 + exp", 0): (-1, _logistic),
+    (reciprocal, "1 + exp", 0): (None, _logistic),
+    (subtract, "sigmoid", 1): (1, lambda f: (_complement(f), None)),
+    (negative, "sigmoid", 0): (None, lambda f: (replace(f, kind="-sigmoid"), None)),
+    (add, "-sigmoid", 0): (1, lambda f: (_complement(f), None)),
+    (add, "-sigmoid", 1): (1, lambda f: (_complement(f), None)),
+    (log1p, "-sigmoid", 0): (None, lambda f: _logarithm(_complement(f))),
+    (log, "sigmoid", 0): (None, _logarithm),
+    (log, "softmax", 0): (None, _logarithm),
 }
+CONTINUING = _REARRANGING | {primitive for primitive, _, _ in _REWRITES}
+
+
+def start(primitive: Primitive, u: Tensor, params: Any, recording: bool) -> Formula | None:
+    if u._value.dtype.kind != "f":
+        return None
+    return Formula(primitive.name, _as_it_is_now(u, recording), params, {})
 
 
 def follow(
-    primitive: Primitive,
-    args: Sequence[Value],
-    values: Sequence[Value],
-    params: dict[str, Any],
-    recording: bool,
-) -> tuple[Formula | None, Tensor | None]:
-    """The formula that an operation's result is part of, and its shortcut if it completes one."""
-    if primitive.starts_formula:
-        if values[0].dtype.kind != "f":
-            return None, None
-        return Formula(_STARTS[primitive], _as_it_is_now(args[0], recording), params, {}), None
-    if primitive not in _CONTINUING:
-        return None, None
-
+    primitive: Primitive, args: Sequence[Value], values: list[Value], params: Any, recording: bool
+) -> Outcome:
+    """Carry the formula of an operand through one of the CONTINUING operations."""
     position = 0 if getattr(args[0], "_formula", None) else 1
-    formula = getattr(args[position], "_formula", None)
-    if formula is None:
+    formula = args[position]._formula
+    rewrite = _REWRITES.get((primitive, formula.kind, position))
+    if rewrite is None and primitive not in _REARRANGING:
         return None, None
     if not recording and formula.source._node is not None:
-        formula = formula._replace(source=formula.source.detach(), logs={})
-    kind = formula.kind
+        formula = replace(formula, source=formula.source.detach(), logs={})
 
-    if primitive in _REARRANGING:
-        if len(formula.steps) == _MAX_STEPS or params.get("dtype", np.dtype(float)).kind != "f":
+    if rewrite is None:
+        if len(formula.steps) >= _MAX_STEPS or params.get("dtype", np.dtype(float)).kind != "f":
             return None, None
-        step = (primitive, [_as_it_is_now(arg, recording) for arg in args[1:]], params)
-        return formula._replace(steps=(*formula.steps, step)), None
-    if primitive is arithmetic.log and kind in (Kind.SIGMOID, Kind.SOFTMAX):
-        return None, _logarithm(formula)
-    if primitive is arithmetic.log1p and kind is Kind.MINUS_SIGMOID:
-        return None, _logarithm(_complement(formula))
-    if primitive is arithmetic.negative and kind is Kind.SIGMOID:
-        return formula._replace(kind=Kind.MINUS_SIGMOID), None
-    if primitive is arithmetic.reciprocal and kind is Kind.ONE_PLUS_EXP:
-        return _logistic(formula)
-    if len(args) != 2:
-        return None, None
-
-    number = _plain_number(args[1 - position], values[position])
-    if number is None:
-        return None, None
-    if (dtype := np.result_type(*values)) != values[position].dtype:
-        formula = formula._replace(steps=(*formula.steps, (shape.astype, [], {"dtype": dtype})))
-    written = (primitive, kind, number, "first" if position else "second")
-    match written:
-        case (arithmetic.add, Kind.EXP, 1, _):
-            return formula._replace(kind=Kind.ONE_PLUS_EXP), None
-        case (arithmetic.add, Kind.MINUS_SIGMOID, 1, _):
-            return _complement(formula), None
-        case (arithmetic.subtract, Kind.SIGMOID, 1, "first"):
-            return _complement(formula), None
-        case (arithmetic.divide, Kind.ONE_PLUS_EXP, 1, "first"):
-            return _logistic(formula)
-        case (arithmetic.power, Kind.ONE_PLUS_EXP, -1, "second"):
-            return _logistic(formula)
-    return None, None
-
-
-_CONTINUING = _REARRANGING | {
-    arithmetic.add,
-    arithmetic.subtract,
-    arithmetic.negative,
-    arithmetic.divide,
-    arithmetic.reciprocal,
-    arithmetic.power,
-    arithmetic.log,
-    arithmetic.log1p,
-}
+        return formula.then(
+            primitive, [_as_it_is_now(x, recording) for x in args[1:]], params
+        ), None
+    number, continued = rewrite
+    if number is not None:
+        if not _is_all(args[1 - position], number, values[position].shape):
+            return None, None
+        if (dtype := np.result_type(*values)) != values[position].dtype:
+            formula = formula.then(shape.astype, [], {"dtype": dtype})
+    return continued(formula)
 
 
 def _as_it_is_now(x: Value, recording: bool) -> Value:
@@ -128,29 +122,8 @@ def _as_it_is_now(x: Value, recording: bool) -> Value:
     return x._wrap(x._value, x._node if recording else None) if hasattr(x, "_wrap") else np.array(x)
 
 
-def _plain_number(x: Value, other: Value) -> float | None:
-    """The number that `x` holds throughout, if it is ±1 and a constant that does not broadcast."""
-    if isinstance(x, np.ndarray) and x.size and x.shape in ((), other.shape):
-        x = x.flat[0] if x.flat[0] in (1, -1) and (x == x.flat[0]).all() else None
-    return float(x) if isinstance(x, int | float | np.number) and x in (1, -1) else None
-
-
-def _complement(formula: Formula) -> Formula:
-    """1 − σ(u) is σ(−u)."""
-    return formula._replace(kind=Kind.SIGMOID, sign=-formula.sign)
-
-
-def _logistic(formula: Formula) -> tuple[Formula, Tensor]:
-    """1 / (1 + exp(z)) is σ(−z)."""
-    z = formula.rearranged(formula.source)
-    return Formula(Kind.SIGMOID, z, {}, {}, sign=-1), activations.sigmoid(-z)
-
-
-def _logarithm(formula: Formula) -> Tensor:
-    u, key = formula.source, formula.sign
-    if key not in formula.logs:
-        if formula.kind is Kind.SOFTMAX:
-            formula.logs[key] = activations.log_softmax(u, **formula.params)
-        else:
-            formula.logs[key] = activations.log_sigmoid(u if formula.sign > 0 else -u)
-    return formula.rearranged(formula.logs[key])
+def _is_all(x: Value, number: int, operand_shape: tuple[int, ...]) -> bool:
+    """Whether `x` is a plain constant that holds only `number` and adds no axes."""
+    if isinstance(x, np.ndarray):
+        return x.shape in ((), operand_shape) and bool((x == number).all())
+    return isinstance(x, int | float | np.number) and bool(x == number)

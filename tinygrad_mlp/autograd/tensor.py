@@ -86,10 +86,17 @@ class Tensor(ArrayLike):
             parents.append(node)
 
         formula = shortcut = None
-        if in_formula or primitive.starts_formula:
+        if primitive.starts_formula:
+            formula = stable.start(primitive, args[0], params, recording)
+        elif in_formula and primitive in stable.CONTINUING:
             formula, shortcut = stable.follow(primitive, args, values, params, recording)
         try:
-            value = primitive.forward(*values, **params) if shortcut is None else shortcut._value
+            if shortcut is not None:
+                value = shortcut._value
+            elif params:
+                value = primitive.forward(*values, **params)
+            else:
+                value = primitive.forward(*values)
         except (ValueError, IndexError) as error:
             raise explain_failure(error, primitive, parents, values) from None
 

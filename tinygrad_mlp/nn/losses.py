@@ -46,6 +46,11 @@ def cross_entropy(logits: Value, target: Value) -> Tensor:
         t = _target_for(u, target)
         check_range(t, high=math.inf, what="probabilities are not negative")
     elif u.ndim and target.shape == u.shape[:-1]:
+        if u.shape[-1] == 1:
+            raise ValueError(
+                f"logits of shape {u.shape} have one class, so labels of shape {target.shape} "
+                "teach nothing. Use two columns, or binary_cross_entropy_with_logits."
+            )
         t = one_hot(target, classes=u.shape[-1], dtype=np.result_type(u.dtype, 1.0))
     else:
         raise ValueError(

@@ -1,11 +1,17 @@
 """Stochastic gradient descent."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ..autograd.tensor import Tensor
 from .optimizer import Optimizer, non_negative
+
+# Entries updated at a time, so that the six passes of an update stay in the processor's cache.
+_BLOCK = 32_768
+# Velocities that decay towards zero turn subnormal, which makes arithmetic on them very slow.
+_FLUSH_EVERY, _NEGLIGIBLE = 64, 1e-30
 
 
 class SGD(Optimizer):
@@ -18,22 +24,45 @@ class SGD(Optimizer):
         self.momentum = non_negative("momentum", momentum)
         self.weight_decay = non_negative("weight_decay", weight_decay)
         self._velocities: dict[int, np.ndarray] = {}
+        self._steps = 0
 
     def step(self) -> None:
         for i, p in enumerate(self.params):
             if p.grad is None:
                 continue
             w, g = p._value, p.grad
-            # One new array serves as scratch space and then as the new weights.
+            if np.shape(g) != w.shape:
+                raise ValueError(f"a parameter has shape {w.shape}, but its .grad {np.shape(g)}")
             new = np.empty_like(w)
-            if self.weight_decay:
-                g = np.add(np.multiply(w, self.weight_decay, out=new), g, out=new)
-            if self.momentum:
-                if i not in self._velocities:
+            if self.momentum or self.weight_decay:
+                if self.momentum and i not in self._velocities:
                     self._velocities[i] = np.zeros_like(w)
-                v = self._velocities[i]
-                v *= self.momentum
-                g = np.add(v, g, out=v)
-            np.multiply(g, -self._lr, out=new)
-            new += w
+                v = self._velocities.get(i, new)
+                for rows in _blocks(w):
+                    self._update(w[rows], g[rows], v[rows], new[rows])
+            else:
+                np.multiply(g, -self._lr, out=new)
+                new += w
             p._assign(new)
+        self._steps += 1
+        if self._steps % _FLUSH_EVERY == 0:
+            for v in self._velocities.values():
+                if v.dtype == np.float32:
+                    v *= np.abs(v) > _NEGLIGIBLE
+
+    def _update(self, w: np.ndarray, g: np.ndarray, v: np.ndarray, new: np.ndarray) -> None:
+        """`new` serves as scratch space until it receives the new weights."""
+        if self.weight_decay:
+            g = np.add(np.multiply(w, self.weight_decay, out=new), g, out=new)
+        if self.momentum:
+            v *= self.momentum
+            g = np.add(v, g, out=v)
+        np.multiply(g, -self._lr, out=new)
+        new += w
+
+
+def _blocks(w: np.ndarray) -> list[Any]:
+    if w.size <= _BLOCK:
+        return [...]
+    rows = max(1, len(w) * _BLOCK // w.size)
+    return [slice(start, start + rows) for start in range(0, len(w), rows)]

@@ -9,7 +9,7 @@ from .reductions import Axes, reach_reduced, restore_axes, spread
 
 @np.errstate(over="ignore")  # 1 / (1 + inf) is the right answer
 def _sigmoid(u: Value) -> Value:
-    return 1 / (1 + np.exp(-1.0 * u))
+    return 1 / (1 + np.exp(-u))
 
 
 def _relu(u: Value) -> Value:
@@ -21,17 +21,16 @@ def _leaky_relu(u: Value, slope: float) -> Value:
 
 
 def _softplus(u: Value) -> Value:
-    return np.maximum(u, 0) + np.log1p(np.exp(-1.0 * np.abs(u)))
+    return np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u)))
 
 
 def _log_sigmoid(u: Value) -> Value:
-    return np.minimum(u, 0) - np.log1p(np.exp(-1.0 * np.abs(u)))
+    return np.minimum(u, 0) - np.log1p(np.exp(-np.abs(u)))
 
 
 @np.errstate(invalid="ignore", over="ignore")
 def _below_peak(x: Value, axis: Axes) -> Value:
     """x minus its largest entry, so that exp cannot overflow."""
-    x = x * 1.0
     return x - np.max(x, axis=axis, keepdims=True, initial=-np.inf)
 
 
@@ -48,7 +47,6 @@ def _log_softmax(x: Value, axis: Axes) -> Value:
 
 @np.errstate(divide="ignore", over="ignore")
 def _logsumexp(x: Value, axis: Axes, keepdims: bool) -> Value:
-    x = x * 1.0
     peak = np.max(x, axis=axis, keepdims=True, initial=-np.inf)
     peak = np.where(np.isfinite(peak), peak, 0)
     total = np.log(np.exp(x - peak).sum(axis=axis, keepdims=True)) + peak

@@ -8,7 +8,7 @@ from ..registry import implements, refuse_options
 
 def _matmul(a: Value, b: Value) -> Value:
     # For an outer product, as in the weight gradient of one sample, np.dot is much faster.
-    if np.ndim(a) == 2 == np.ndim(b) and a.shape[1] == 1 == b.shape[0]:
+    if getattr(a, "shape", ())[1:] == (1,) and np.shape(b)[:-1] == (1,):
         return np.dot(a, b)
     return np.matmul(a, b)
 

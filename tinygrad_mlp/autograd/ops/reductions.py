@@ -47,7 +47,7 @@ def _spread(x: Value, shape: Shape) -> Value:
 spread = Primitive("spread", _spread, [lambda g, out, x, shape: g], moves=True)
 
 
-def _sum(x: Value, axis: Axes, keepdims: bool) -> Value:
+def _sum(x: Value, axis: Axes, keepdims: Any) -> Value:
     return np.add.reduce(x, axis, None, None, keepdims)
 
 

@@ -1,0 +1,105 @@
+"""The eager engine beside PyTorch, at one thread: python benchmarks/eager.py [--data SOURCE]"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from networks import NETWORKS, Network
+from threadpoolctl import threadpool_limits
+from timing import interleaved
+
+import tinygrad_mlp as tm
+
+CHAIN = 300
+
+
+def tiny_operations(make: Callable[..., Any], tanh: Callable[..., Any]) -> Callable[[], None]:
+    a, b = (make(np.full((4, 4), 0.5, np.float32), requires_grad=True) for _ in range(2))
+
+    def run() -> None:
+        for _ in range(10):
+            y = a
+            for _ in range(CHAIN // 3):
+                y = tanh(y * a + b)
+            y.sum().backward()
+
+    return run
+
+
+def ours(network: Network, xs: np.ndarray, ts: np.ndarray) -> tuple[Callable[[], None], Any]:
+    model = network.model()
+    optimizer = network.optimizer(model)
+
+    def run() -> None:
+        for x, t in zip(xs, ts, strict=True):
+            optimizer.zero_grad()
+            tm.nn.euclidean_loss(model(x), t).backward()
+            optimizer.step()
+
+    return run, model.layers[0].W
+
+
+def pytorch(network: Network, xs: np.ndarray, ts: np.ndarray) -> tuple[Callable[[], None], Any]:
+    layers: list[Any] = []
+    for start in network.model().layers:
+        linear = torch.nn.Linear(*start.W.shape, bias=network.bias)
+        linear.weight.data = torch.tensor(start.W.numpy().T.copy())
+        if network.bias:
+            torch.nn.init.zeros_(linear.bias)
+        layers += [linear, torch.nn.ReLU() if network.activation == "relu" else torch.nn.Sigmoid()]
+    model = torch.nn.Sequential(*layers)
+    optimizer = torch.optim.SGD(
+        model.parameters(), network.lr, network.momentum, weight_decay=network.weight_decay
+    )
+    batches = list(zip(torch.tensor(xs), torch.tensor(ts), strict=True))
+
+    def run() -> None:
+        for x, t in batches:
+            optimizer.zero_grad()
+            loss = torch.nn.functional.mse_loss(model(x), t, reduction="sum") / (2 * len(x))
+            loss.backward()
+            optimizer.step()
+
+    return run, layers[0].weight.detach().T
+
+
+def importing(module: str) -> Callable[[], object]:
+    return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+
+def report(name: str, contestants: dict[str, Any], rounds: int, per_call: int) -> None:
+    first, second = (1e6 * s / per_call for s in interleaved(contestants, rounds).values())
+    print(f"| {name} | {first:.1f} | {second:.1f} | {first / second:.2f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default="mnist")
+    parser.add_argument("--rounds", type=int, default=15)
+    args = parser.parse_args()
+    data = tm.datasets.load(args.data)
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+    print("| Job | Ours, µs | Peer, µs | Ratio |\n| --- | --- | --- | --- |")
+    tiny = {
+        "ours": tiny_operations(tm.Tensor, tm.tanh),
+        "peer": tiny_operations(torch.tensor, torch.tanh),
+    }
+    report("One tiny operation, forward and backward", tiny, args.rounds, 10 * CHAIN)
+    for network in NETWORKS:
+        xs, ts = network.batches(data)
+        (our_run, our_W), (peer_run, peer_W) = ours(network, xs, ts), pytorch(network, xs, ts)
+        our_run(), peer_run()
+        np.testing.assert_allclose(our_W.numpy(), peer_W.numpy(), atol=1e-3)
+        report(network.name, {"ours": our_run, "peer": peer_run}, args.rounds, network.steps)
+    imports = {name: importing(name) for name in ("tinygrad_mlp", "numpy")}
+    report("Start Python and import, against NumPy", imports, args.rounds, 1)
+
+
+if __name__ == "__main__":
+    main()
