@@ -87,7 +87,8 @@ class Differences:
         values, errors = np.zeros(x.shape), np.zeros(x.shape)
         for index in np.ndindex(x.shape):
             direction = np.zeros(x.shape)
-            direction[index] = length = max(1.0, abs(x[index])) if np.isfinite(x[index]) else 1.0
+            length = max(1.0, abs(float(x[index]))) if np.isfinite(x[index]) else 1.0
+            direction[index] = length
             slope, error = self.slope({name: direction})
             values[index], errors[index] = slope / length, error / length
         return Expected(values, errors, TOLERANCE)

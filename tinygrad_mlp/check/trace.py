@@ -1,5 +1,6 @@
 """The loss as a recorded graph, and reruns of it with rounding noise or other epsilons."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -68,10 +69,17 @@ class Trace:
                 result = result + _with_value(operands[0], value=np.zeros(node.shape)) * lost
             return jittered(result)
 
-        runs = [self._rerun(step, jittered) for _ in range(_NOISY_RUNS)]
+        def step_around_max(node: Node, operands: list[Any]) -> Tensor:
+            return Tensor(node.value) if _name(node) == "max" else step(node, operands)
+
+        pairs = [(self._rerun(step, jittered), self.gradients) for _ in range(_NOISY_RUNS)]
+        if any(_name(node) == "max" for node in self.nodes):
+            # In exp(z − z.max()) the path through max cancels noise that a rule by hand keeps.
+            runs = [self._rerun(step_around_max, jittered) for _ in range(_NOISY_RUNS)]
+            pairs += itertools.pairwise(runs)
         floors = {}
-        for name, gradient in self.gradients.items():
-            moves = np.array([run[name] - gradient for run in runs])
+        for name in self.gradients:
+            moves = np.array([one[name] - other[name] for one, other in pairs])
             floors[name] = _MARGIN * largest(moves[np.isfinite(moves)]) + 1e-300
         return floors
 

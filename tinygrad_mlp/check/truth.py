@@ -12,6 +12,7 @@ from .compare import Comparison, Expected, largest, wrong_names
 from .differences import Differences
 from .inputs import Arrays, Function, Inputs, describe, is_numeric, plain
 from .trace import Trace
+from .unguarded import without_epsilons
 
 TOLERANCE = 1e-5
 _EPSILONS = (0.0, 1e-15, 1e-12, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6)
@@ -64,6 +65,7 @@ class Truth:
     ) -> None:
         self.loss, self.inputs, self.names = loss, inputs, list(names)
         self.trace: Trace | None = None
+        self.expected: dict[str, Expected]
         self.untraced = ""  # why the engine could not be used
         _require_repeatable(loss, inputs)
         if use_engine:
@@ -112,7 +114,9 @@ class Truth:
 
     @cached_property
     def _epsilon_variants(self) -> list[dict[str, Expected]]:
-        if not (self.trace and self.trace.has_log):
+        if self.trace is None:
+            return self._unguarded_differences() if self.untraced else []
+        if not self.trace.has_log:
             return []
         variants = [self.expected]
         for epsilon in _EPSILONS:
@@ -128,6 +132,22 @@ class Truth:
             if not drowned and not all(_same(variant[n], variants[-1][n]) for n in variant):
                 variants.append(variant)
         return variants[1:]
+
+    def _unguarded_differences(self) -> list[dict[str, Expected]]:
+        function = without_epsilons(self.loss.function)
+        if function is None:
+            return []
+        try:
+            loss = Loss(function, self.loss.on_tensors)
+            variant = Differences(loss, self.inputs, self.names).gradients()
+        except (ArithmeticError, ValueError):  # the guard was needed
+            return []
+        # A measurement that is much rougher than the first would excuse anything.
+        sharp = all(
+            np.all(new.floor <= 1e-3 * new.size + largest(self.expected[name].floor))
+            for name, new in variant.items()
+        )
+        return [variant] if sharp else []
 
     def _try_tracing(self) -> None:
         try:

@@ -11,6 +11,8 @@ from .inputs import Arrays, Function, Inputs
 from .truth import TOLERANCE, Inconclusive, Truth
 
 _NUDGE = 1e-4
+# Without a graph, the noise seen in the backward pass is the only measure of its rounding.
+_MOST_NOISE_UNTRACED = 1e-3
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
@@ -81,7 +83,8 @@ def _allow_for_rounding(truth: Truth, backward: Function, gradients: Arrays) -> 
         for name, gradient in gradients.items()
     )
     # Bounded, or a backward pass that returns random numbers would excuse itself.
-    bound = TOLERANCE * max(expected.size for expected in truth.expected.values())
+    share = TOLERANCE if truth.trace else _MOST_NOISE_UNTRACED
+    bound = share * max(expected.size for expected in truth.expected.values())
     truth.widen({name: min(8 * noise[name], bound) for name in noise})
     if single and truth.trace:
         truth.widen(truth.trace.floors(_SINGLE_EPS / 4))
