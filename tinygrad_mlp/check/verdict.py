@@ -88,6 +88,8 @@ def _allow_for_rounding(truth: Truth, backward: Function, gradients: Arrays) -> 
     truth.widen({name: min(8 * noise[name], bound) for name in noise})
     if single and truth.trace:
         truth.widen(truth.trace.floors(_SINGLE_EPS / 4))
+    elif single:  # a saturated float32 value is off, yet shows no noise
+        truth.widen({name: share * expected.size for name, expected in truth.expected.items()})
 
 
 def _rerun(backward: Function, inputs: Inputs, names: list[str]) -> Arrays | None:
