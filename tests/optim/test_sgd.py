@@ -27,6 +27,18 @@ def test_a_step_leaves_earlier_graphs_and_views_alone():
     assert (w.item(), w.grad, values) == (2, 6, 3)
 
 
+def test_a_large_parameter_is_updated_in_place_only_when_nobody_can_see_it():
+    rng = np.random.default_rng(0)
+    start, g = rng.normal(size=(2, 301, 301))
+    w = tm.Tensor(start, requires_grad=True)
+    optimizer, w.grad = SGD([w], lr=0.5, momentum=0.5), g
+    optimizer.step()
+    row = w.numpy()[0]
+    optimizer.step()
+    np.testing.assert_allclose(row, (start - 0.5 * g)[0])
+    np.testing.assert_allclose(w.numpy(), start - 1.25 * g)
+
+
 def test_refusals():
     w = tm.Tensor([1.0], requires_grad=True)
     for params in ([], [w * 2], [w.detach()], w, [np.ones(1)]):

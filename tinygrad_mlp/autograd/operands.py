@@ -1,6 +1,8 @@
 """The border between tensors and plain arrays: copies on the way in, read-only views out."""
 
+import sys
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,18 @@ def read_only(value: Value) -> np.ndarray:
     view = np.asarray(value).view()
     view.flags.writeable = False
     return view
+
+
+def _references(tensor: Any) -> int:
+    return sys.getrefcount(tensor._value)
+
+
+_UNSHARED = _references(SimpleNamespace(_value=np.empty(0)))
+
+
+def is_unshared(tensor: Any) -> bool:
+    """Whether no graph, view or user can see the tensor's array, so that it may be reused."""
+    return _references(tensor) == _UNSHARED and tensor._value.base is None
 
 
 def explain_failure(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..autograd.operands import is_unshared
 from ..autograd.tensor import Tensor
 from .optimizer import Optimizer, non_negative
 
@@ -30,19 +31,15 @@ class SGD(Optimizer):
         for i, p in enumerate(self.params):
             if p.grad is None:
                 continue
-            w, g = p._value, p.grad
-            if np.shape(g) != w.shape:
-                raise ValueError(f"a parameter has shape {w.shape}, but its .grad {np.shape(g)}")
-            new = np.empty_like(w)
-            if self.momentum or self.weight_decay:
-                if self.momentum and i not in self._velocities:
-                    self._velocities[i] = np.zeros_like(w)
-                v = self._velocities.get(i, new)
-                for rows in _blocks(w):
-                    self._update(w[rows], g[rows], v[rows], new[rows])
-            else:
-                np.multiply(g, -self._lr, out=new)
-                new += w
+            if np.shape(p.grad) != p.shape:
+                raise ValueError(f"a parameter has shape {p.shape}, its .grad {np.shape(p.grad)}")
+            new = p._value if is_unshared(p) else np.empty_like(p._value)
+            w, g = p._value, np.asarray(p.grad)
+            if self.momentum and i not in self._velocities:
+                self._velocities[i] = np.zeros_like(w)
+            v = self._velocities[i] if self.momentum else w
+            for rows in _blocks(w):
+                np.add(w[rows], self._direction(w[rows], g[rows], v[rows]), out=new[rows])
             p._assign(new)
         self._steps += 1
         if self._steps % _FLUSH_EVERY == 0:
@@ -50,19 +47,19 @@ class SGD(Optimizer):
                 if v.dtype == np.float32:
                     v *= np.abs(v) > _NEGLIGIBLE
 
-    def _update(self, w: np.ndarray, g: np.ndarray, v: np.ndarray, new: np.ndarray) -> None:
-        """`new` serves as scratch space until it receives the new weights."""
+    def _direction(self, w: np.ndarray, g: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """−lr · v, after bringing v up to date."""
+        scratch = np.empty_like(w)
         if self.weight_decay:
-            g = np.add(np.multiply(w, self.weight_decay, out=new), g, out=new)
+            g = np.add(np.multiply(w, self.weight_decay, out=scratch), g, out=scratch)
         if self.momentum:
             v *= self.momentum
             g = np.add(v, g, out=v)
-        np.multiply(g, -self._lr, out=new)
-        new += w
+        return np.multiply(g, -self._lr, out=scratch)
 
 
 def _blocks(w: np.ndarray) -> list[Any]:
-    if w.size <= _BLOCK:
+    if w.size <= 3 * _BLOCK:
         return [...]
     rows = max(1, len(w) * _BLOCK // w.size)
     return [slice(start, start + rows) for start in range(0, len(w), rows)]

@@ -48,7 +48,7 @@ spread = Primitive("spread", _spread, [lambda g, out, x, shape: g], moves=True)
 
 
 def _sum(x: Value, axis: Axes, keepdims: Any) -> Value:
-    return np.add.reduce(x, axis, None, None, keepdims)
+    return np.add.reduce(x, axis, keepdims=keepdims)
 
 
 def _sum_gradient(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool) -> Value:
