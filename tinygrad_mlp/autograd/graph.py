@@ -15,7 +15,7 @@ from .mode import Scope, scope
 from .primitive import Primitive, Value
 
 # Values and gradients of up to this many entries outlive the backward pass, to be drawn.
-SMALL = 100
+SMALL = 64
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _counter = itertools.count()
