@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 
 import tinygrad_mlp as tm
 from tests.autograd.differences import directional, inner, normal_like
-from tests.autograd.entries import ENTRIES
+from tests.autograd.entry import all_entries
 from tinygrad_mlp.autograd import ops
 from tinygrad_mlp.autograd.graph import ancestors
 from tinygrad_mlp.autograd.primitive import Primitive
 from tinygrad_mlp.autograd.registry import NUMPY
+
+ENTRIES = all_entries()
 
 
 def operands(entry, shapes, rng):

@@ -1,14 +1,7 @@
 """The operations, by family. Importing a family registers its NumPy functions."""
 
-from . import activations, arithmetic, indexing, logic, products, reductions, selection, shape
+import importlib
+import pkgutil
 
-__all__ = [
-    "activations",
-    "arithmetic",
-    "indexing",
-    "logic",
-    "products",
-    "reductions",
-    "selection",
-    "shape",
-]
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f".{_family.name}", __name__)
