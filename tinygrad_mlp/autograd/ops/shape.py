@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..primitive import Primitive, Value
+from ..operands import as_real_array
+from ..primitive import Primitive, Traced, Value
 from ..registry import implements, refuse_options
 
 Shape = tuple[int, ...]
@@ -72,6 +73,19 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
 
 def as_shape(shape: Any) -> Shape:
     return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+
+
+def _holds_traced(x: Any) -> bool:
+    return any(map(_holds_traced, x)) if isinstance(x, list | tuple) else isinstance(x, Traced)
+
+
+def as_operand(x: Any) -> Value:
+    """What np.asarray would give, except that traced values, also in lists, stay traced."""
+    if isinstance(x, Traced):
+        return x
+    if _holds_traced(x):
+        return stack(*map(as_operand, x), axis=0)
+    return as_real_array(x, copy=False)
 
 
 def sum_to(x: Value, shape: Shape) -> Value:
@@ -155,11 +169,16 @@ def _np_copy(a: Value, order: str = "K", subok: bool = False) -> Value:
     return copy(a, order=order)
 
 
-@implements(np.astype)
-def cast(x: Value, dtype: Any, *, copy: bool = True) -> Value:
+def real_dtype(dtype: Any) -> np.dtype:
     dtype = np.dtype(dtype)
     if dtype.kind not in "biuf":
         raise TypeError(f"a Tensor holds real numbers, so it cannot become {dtype}")
+    return dtype
+
+
+@implements(np.astype)
+def cast(x: Value, dtype: Any, *, copy: bool = True) -> Value:
+    dtype = real_dtype(dtype)
     return x if dtype == x.dtype and not copy else astype(x, dtype=dtype)
 
 
@@ -168,21 +187,50 @@ def converted(x: Value, dtype: Any) -> Value:
     return x if dtype is None else cast(x, dtype, copy=False)
 
 
+def stored_as(values: Any, dtype: np.dtype) -> Value:
+    """Convert values that are to be put into an array of `dtype`, unless that cuts a gradient."""
+    values = as_operand(values)
+    if dtype.kind != "f" and getattr(values, "requires_grad", False):
+        raise TypeError(f"an array of {dtype} would drop the gradient; make it a float")
+    return converted(values, dtype)
+
+
+def _cast_for_joining(arrays: Sequence[Value], dtype: Any, casting: Any) -> list[Value]:
+    arrays = [as_operand(a) for a in arrays]
+    if dtype is None and casting == "same_kind":
+        return arrays
+    target = np.result_type(*[a.dtype for a in arrays]) if dtype is None else np.dtype(dtype)
+    for a in arrays:
+        if not np.can_cast(a.dtype, target, casting):
+            raise TypeError(f"{a.dtype} cannot become {target} with casting={casting!r}")
+    return [converted(a, target) for a in arrays]
+
+
 @implements(np.concatenate)
-def _np_concatenate(
-    arrays: Sequence[Value], axis: int | None = 0, out: None = None, *, dtype: Any = None
+def joined(
+    arrays: Sequence[Value],
+    axis: int | None = 0,
+    out: None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
 ) -> Value:
     refuse_options("concatenate", out=out)
+    arrays = _cast_for_joining(arrays, dtype, casting)
     if axis is None:
-        arrays, axis = [np.ravel(a) for a in arrays], 0
-    axis = normalize_axis_index(axis, np.ndim(arrays[0]))
-    return converted(concatenate(*arrays, axis=axis), dtype)
+        arrays, axis = [a.reshape(-1) for a in arrays], 0
+    return concatenate(*arrays, axis=normalize_axis_index(axis, arrays[0].ndim))
 
 
 @implements(np.stack)
 def _np_stack(
-    arrays: Sequence[Value], axis: int = 0, out: None = None, *, dtype: Any = None
+    arrays: Sequence[Value],
+    axis: int = 0,
+    out: None = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
 ) -> Value:
     refuse_options("stack", out=out)
-    axis = normalize_axis_index(axis, np.ndim(arrays[0]) + 1)
-    return converted(stack(*arrays, axis=axis), dtype)
+    arrays = _cast_for_joining(arrays, dtype, casting)
+    return stack(*arrays, axis=normalize_axis_index(axis, arrays[0].ndim + 1))
