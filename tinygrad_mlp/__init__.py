@@ -8,6 +8,10 @@ from .autograd import (
     Tensor,
     exp,
     grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
     leaky_relu,
     log,
     log_softmax,
@@ -19,7 +23,9 @@ from .autograd import (
     softplus,
     tanh,
     value_and_grad,
+    vjp,
 )
+from .autograd.custom import primitive
 
 if TYPE_CHECKING:
     from . import datasets, manual, testing
@@ -46,6 +52,10 @@ __all__ = [
     "exp",
     "grad",
     "gradcheck",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
     "leaky_relu",
     "log",
     "log_softmax",
@@ -54,6 +64,7 @@ __all__ = [
     "nn",
     "no_grad",
     "optim",
+    "primitive",
     "relu",
     "sigmoid",
     "softmax",
@@ -61,6 +72,7 @@ __all__ = [
     "tanh",
     "testing",
     "value_and_grad",
+    "vjp",
 ]
 
 

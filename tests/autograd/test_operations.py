@@ -5,7 +5,7 @@ import pkgutil
 
 import numpy as np
 import pytest
-from hypothesis import find, given
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_mlp as tm
@@ -100,7 +100,9 @@ def test_every_primitive_and_numpy_function_has_an_entry(monkeypatch):
 
         monkeypatch.setitem(NUMPY, function, spy)
     for entry in ENTRIES:
-        shapes, options = find(entry.cases, lambda case: True)
+        shapes, options = find(
+            entry.cases, lambda case: True, settings=settings(phases=[Phase.generate])
+        )
         arrays = operands(entry, shapes, np.random.default_rng(0))
         result = entry.function(*leaves(arrays), **options)
         untested -= {node.primitive for node in ancestors([result._node])}

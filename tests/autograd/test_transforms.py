@@ -46,3 +46,53 @@ def test_refusals():
         tm.grad(lambda x: x, argnums=1)(1.0)
     with pytest.raises(ValueError, match="NoneType"):
         tm.grad(lambda x: None)(1.0)
+
+
+def curve(x):
+    return np.stack([x[0] ** 2 * x[1], np.sin(x[1]), x[0]])
+
+
+X, J = np.array([2.0, 3.0]), np.array([[12, 4], [0, np.cos(3)], [1, 0]])
+
+
+def test_jacobian_and_its_products():
+    u, v = np.array([1.0, -2.0]), np.array([1.0, 2.0, 3.0])
+    np.testing.assert_allclose(tm.jacobian(curve)(X), J)
+    value, tangent = tm.jvp(curve, (X,), (u,))
+    np.testing.assert_allclose([value, tangent], [curve(X), J @ u])
+    _, pullback = tm.vjp(curve, X)
+    for scale in (1, 2):
+        np.testing.assert_allclose(pullback(scale * v), [scale * v @ J])
+
+
+def test_second_derivatives_by_every_route():
+    def f(x):
+        return curve(x)[0]
+
+    H, u = np.array([[6.0, 4.0], [4.0, 0.0]]), np.array([1.0, -2.0])
+    assert_array_equal(tm.hessian(f)(X), H)
+    assert_array_equal(tm.hessian(curve)(X)[0], H)
+    assert_array_equal(tm.hvp(f, X, u), H @ u)
+    assert_array_equal(tm.jvp(tm.grad(f), (X,), (u,))[1], H @ u)
+    assert_array_equal(tm.grad(lambda x: tm.jvp(f, (x,), (u,))[1])(X), H @ u)
+    assert tm.jvp(lambda x: tm.jvp(f, (x,), (u,))[1], (X,), (u,))[1] == u @ H @ u
+    assert_array_equal(tm.grad(lambda v: tm.hvp(f, X, v) @ u)(u), H @ u)
+    assert_array_equal(tm.grad(lambda v: tm.vjp(f, X)[1](v)[0] @ u)(1.0), J[0] @ u)
+
+
+def test_containers_in_and_out():
+    def f(p):
+        return {"sum": p["a"] + p["b"][0], "product": (p["a"] * p["b"][0], 7.0)}
+
+    p = {"a": 2.0, "b": [3.0]}
+    assert tm.jacobian(f)(p)["product"] == ({"a": 3, "b": [2]}, {"a": 0, "b": [0]})
+    assert tm.jvp(f, (p,), ({"b": [10], "a": 1},))[1] == {"sum": 11, "product": (23, 0)}
+    assert tm.hessian(lambda p: f(p)["product"][0])(p)["a"] == {"a": 0, "b": [1]}
+    with pytest.raises(ValueError, match="keys"):
+        tm.jvp(f, (p,), ({"a": 1},))
+    with pytest.raises(ValueError, match="shape"):
+        tm.vjp(curve, X)[1](np.ones(2))
+
+
+def test_an_infinite_slope_stays_in_its_own_row_of_the_jacobian():
+    assert_array_equal(tm.jacobian(np.sqrt)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])

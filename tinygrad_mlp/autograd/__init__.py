@@ -14,12 +14,16 @@ from .functions import (
 )
 from .mode import no_grad
 from .tensor import Tensor
-from .transforms import grad, value_and_grad
+from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 
 __all__ = [
     "Tensor",
     "exp",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
     "leaky_relu",
     "log",
     "log_softmax",
@@ -31,4 +35,5 @@ __all__ = [
     "softplus",
     "tanh",
     "value_and_grad",
+    "vjp",
 ]

@@ -1,21 +1,18 @@
 """ndarray's operators, methods and NumPy's protocols, for every kind of traced value."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
+from . import protocol
 from .ops import arithmetic, indexing, logic, products, shape
 from .primitive import Primitive, Traced, Value
-from .registry import NUMPY, public_name, refuse_options
+from .protocol import call
+from .registry import public_name
 
 _NO_PARAMS: dict[str, Any] = {}
-_WAY_OUT = (
-    "Write it with the functions listed in the reference, give it a rule with tm.primitive, "
-    "or call it on .numpy() if no gradient should flow through it."
-)
 
 
 def _operator(primitive: Primitive) -> Callable[[Any, Value], Any]:
@@ -41,24 +38,10 @@ def _equality(primitive: Primitive) -> Callable[[Any, Any], Any]:
 
 def _method(function: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return _call(function, (self, *args), kwargs)
+        return call(function, (self, *args), kwargs)
 
     method.__doc__ = f"The same as {public_name(function)}."
     return method
-
-
-def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    implementation = NUMPY.get(function)
-    if implementation is None:
-        raise TypeError(f"{public_name(function)} cannot take a Tensor. {_WAY_OUT}")
-    try:
-        return implementation(*args, **kwargs)
-    except TypeError:
-        try:
-            inspect.signature(implementation).bind(*args, **kwargs)
-        except TypeError as mismatch:
-            raise TypeError(f"{public_name(function)} with a Tensor: {mismatch}") from None
-        raise
 
 
 class ArrayLike(Traced):
@@ -92,6 +75,10 @@ class ArrayLike(Traced):
         return self.dtype.itemsize
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> Self:
         return shape.transpose(self, axes=tuple(range(self.ndim - 1, -1, -1)))
 
@@ -105,6 +92,8 @@ class ArrayLike(Traced):
     __truediv__, __rtruediv__ = _operator(arithmetic.divide), _reflected(arithmetic.divide)
     __pow__, __rpow__ = _operator(arithmetic.power), _reflected(arithmetic.power)
     __matmul__, __rmatmul__ = _operator(products.matmul), _reflected(products.matmul)
+    __mod__, __rmod__ = _operator(arithmetic.remainder), _reflected(arithmetic.remainder)
+    __floordiv__, __rfloordiv__ = _operator(logic.floor_divide), _reflected(logic.floor_divide)
     __and__, __rand__ = _operator(logic.bitwise_and), _reflected(logic.bitwise_and)
     __or__, __ror__ = _operator(logic.bitwise_or), _reflected(logic.bitwise_or)
     __xor__, __rxor__ = _operator(logic.bitwise_xor), _reflected(logic.bitwise_xor)
@@ -121,12 +110,18 @@ class ArrayLike(Traced):
     any, all = _method(np.any), _method(np.all)
     dot, ravel = _method(np.dot), _method(np.ravel)
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
+    prod, var, std = _method(np.prod), _method(np.var), _method(np.std)
+    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
+    clip, round, conj = _method(np.clip), _method(np.round), _method(np.conjugate)
+    take, repeat, argsort = _method(np.take), _method(np.repeat), _method(np.argsort)
+    trace, diagonal, nonzero = _method(np.trace), _method(np.diagonal), _method(np.nonzero)
+    conjugate, real, imag = conj, property(np.real), property(np.imag)
 
     def reshape(self, *sizes: Any, **options: Any) -> Self:
-        return _call(np.reshape, (self, sizes[0] if len(sizes) == 1 else sizes), options)
+        return call(np.reshape, (self, sizes[0] if len(sizes) == 1 else sizes), options)
 
     def transpose(self, *axes: Any) -> Self:
-        return _call(np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {})
+        return call(np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {})
 
     def flatten(self, order: str = "C") -> Self:
         return self.reshape(-1, order=order).copy()
@@ -149,22 +144,26 @@ class ArrayLike(Traced):
     def __iter__(self) -> Iterator[Self]:
         return (self[i] for i in range(len(self)))
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__":
-            return _call(getattr(ufunc, method), inputs, options)
-        implementation = NUMPY.get(ufunc)
-        if implementation is None:
-            raise TypeError(f"{public_name(ufunc)} cannot take a Tensor. {_WAY_OUT}")
-        if not options:
-            return implementation(*inputs)
-        if "out" in options:
-            raise TypeError(
-                "a Tensor cannot be written into an array, as its gradient would be lost. "
-                "Write `a = a + t` instead of `a += t`, or use t.numpy()."
-            )
-        return refuse_options(public_name(ufunc), **options)
+    def fill(self, value: Value) -> None:
+        self[...] = value
+
+    def sort(self, axis: int = -1, **options: Any) -> None:
+        self[...] = call(np.sort, (self, axis), options)
+
+    def __setitem__(self, index: Any, value: Value) -> None:
+        raise NotImplementedError
+
+    __divmod__ = _method(np.divmod)
+
+    def __rdivmod__(self, other: Value) -> Any:
+        return call(np.divmod, (other, self), {})
+
+    def __contains__(self, item: Value) -> bool:
+        return bool((self == item).any())
+
+    __array_ufunc__ = protocol.array_ufunc
 
     def __array_function__(
         self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        return _call(function, args, kwargs)
+        return call(function, args, kwargs)

@@ -59,7 +59,7 @@ class Node:
         self.parents = parents
         self.operands = operands
         self.params = params
-        self.value = value if primitive else None
+        self.value: Value = value if primitive else None
         self.shape: tuple[int, ...] = value.shape
         self.dtype: np.dtype = value.dtype
         self.needs_grad = needs_grad
@@ -90,6 +90,13 @@ class Node:
         spans = self.code.co_lines()
         line = next((line for start, end, line in spans if start <= self.offset < end), None)
         return self.code.co_filename, line or self.code.co_firstlineno
+
+    def forget_large_values(self) -> None:
+        """Or a loop that fills a buffer would keep every version of it."""
+        if self.parents and self.parents[0] and self.operands[0].size > SMALL:
+            self.operands[0] = Freed(self.operands[0].shape, self.operands[0].dtype)
+            if self.value.size > SMALL:
+                self.value = None
 
     def disown(self) -> None:
         """Forget the tensor, which now stands for another node."""

@@ -18,6 +18,10 @@ class Traced:
         raise NotImplementedError
 
 
+def is_traced(x: Value) -> bool:
+    return isinstance(x, Traced)
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Primitive:
     """An operation: its forward function beside one derivative rule per operand.
@@ -43,8 +47,12 @@ class Primitive:
     reach: Callable[..., Sequence[Value]] | None = None
     # NumPy may return a view of the first operand.
     view: bool = False
+    # The rules read only the shape of the first operand, and not the result.
+    forgets: bool = False
     # The result may begin one of the textbook formulas in stable.py.
     starts_formula: bool = False
+    # A user made it, so its name says nothing about what it computes.
+    custom: bool = False
 
     def __call__(self, *args: Value, **params: Any) -> Any:
         for arg in args:

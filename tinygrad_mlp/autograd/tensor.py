@@ -13,7 +13,7 @@ from .backward import run_backward
 from .graph import Node
 from .mode import is_recording, paused_by
 from .operands import DataView, as_real_array, explain_failure, read_only
-from .ops import arithmetic, indexing, products
+from .ops import arithmetic, indexing, logic, products
 from .primitive import Primitive, Value
 
 # A chain that needs no gradient is recorded only to be shown and replayed. Past these lengths its
@@ -102,6 +102,9 @@ class Tensor(ArrayLike):
 
         result = Tensor._wrap(value, None)
         result._formula = formula
+        if primitive.view:
+            views.link(result, args, primitive, params, recording)
+            value = result._value
         if tracked:
             if not (primitive.vjps or primitive.vjp_all) or value.dtype.kind != "f":
                 needs_grad = False
@@ -110,10 +113,10 @@ class Tensor(ArrayLike):
                 node = _limit_history(node)
             elif shortcut is not None:
                 node.bypass = shortcut._node
+            if primitive.forgets:
+                node.forget_large_values()
             node.tensor = weakref.ref(result)
             result._node = node
-        if primitive.view:
-            views.link(result, args, primitive, params, recording)
         return result
 
     def backward(self, gradient: Any = None, *, retain_graph: bool = False) -> None:
@@ -176,6 +179,8 @@ class Tensor(ArrayLike):
             raise TypeError(f"a name is a string, not {type(name).__name__}")
         node = self._node or self._leaf(False)
         node.name, node.pinned = name, True
+        if node.primitive is not None:
+            node.value = self._value
         return self
 
     def _labelled(self, name: str) -> "Tensor":
@@ -215,6 +220,9 @@ class Tensor(ArrayLike):
     __iadd__, __isub__ = _in_place(arithmetic.add), _in_place(arithmetic.subtract)
     __imul__, __itruediv__ = _in_place(arithmetic.multiply), _in_place(arithmetic.divide)
     __ipow__, __imatmul__ = _in_place(arithmetic.power), _in_place(products.matmul)
+    __imod__, __ifloordiv__ = _in_place(arithmetic.remainder), _in_place(logic.floor_divide)
+    __iand__, __ior__ = _in_place(logic.bitwise_and), _in_place(logic.bitwise_or)
+    __ixor__ = _in_place(logic.bitwise_xor)
 
     def __setitem__(self, index: Any, value: Value) -> None:
         key, arrays = indexing.split_index(index)

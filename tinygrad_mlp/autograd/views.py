@@ -38,6 +38,8 @@ def link(
         if base._views is None:
             base._views = set()
         base._views.add(weakref.ref(view, base._views.discard))
+        if primitive is getitem and base._node and base._node.primitive is setitem:
+            view._value = view._value.copy("K")  # or it would keep this version of a buffer alive
 
 
 def overwrite(target: Tensor, new: Tensor, recorded: bool = True) -> None:

@@ -13,6 +13,17 @@ divide = ufunc(np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * 
 negative = ufunc(np.negative, lambda g, out, x: -g)
 positive = ufunc(np.positive, lambda g, out, x: g)
 absolute = ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+ufunc(np.fabs, lambda g, out, x: g * np.sign(x))
+ufunc(
+    np.copysign,
+    lambda g, out, x, sign: g * (np.sign(x) * np.sign(out)),
+    lambda g, out, x, sign: np.zeros_like(g),
+)
+remainder = ufunc(
+    np.remainder, lambda g, out, a, b: g, lambda g, out, a, b: -g * np.floor_divide(a, b)
+)
+ufunc(np.fmod, lambda g, out, a, b: g, lambda g, out, a, b: -g * np.rint((a - out) / b))
+implements(np.conjugate)(positive)
 square = ufunc(np.square, lambda g, out, x: g * (2 * x))
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 reciprocal = ufunc(np.reciprocal, lambda g, out, x: -g * out * out)
@@ -52,3 +63,14 @@ def _exp(x: Value) -> Value:
 
 exp = Primitive("exp", _exp, [lambda g, out, x: g * out], elementwise=True, starts_formula=True)
 implements(np.exp)(exp)
+
+
+@implements(np.divmod)
+def _divmod(a: Value, b: Value) -> tuple[Value, Value]:
+    return np.floor_divide(a, b), remainder(a, b)
+
+
+@implements(np.modf)
+def _modf(x: Value) -> tuple[Value, Value]:
+    whole = np.trunc(x * 1.0)
+    return x - whole, whole

@@ -125,8 +125,16 @@ def _last_writes(*arrays: Value, key: Key, shape: tuple[int, ...]) -> Value:
 
 
 getitem = Primitive(
-    "getitem", _getitem, vjp_all=_getitem_gradient, moves=True, selects=True, view=True
+    "getitem",
+    _getitem,
+    vjp_all=_getitem_gradient,
+    moves=True,
+    selects=True,
+    view=True,
+    forgets=True,
 )
 scatter = Primitive("scatter", _scatter, vjp_all=_scatter_gradient, moves=True)
-setitem = Primitive("setitem", _setitem, vjp_all=_setitem_gradient, moves=True, selects=True)
+setitem = Primitive(
+    "setitem", _setitem, vjp_all=_setitem_gradient, moves=True, selects=True, forgets=True
+)
 last_writes = Primitive("last_writes", _last_writes)

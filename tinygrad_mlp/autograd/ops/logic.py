@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..primitive import Primitive, Value
+from ..primitive import Primitive, Value, is_traced
 from ..registry import implements, refuse_options, ufunc
 
 equal = ufunc(np.equal)
@@ -17,8 +17,9 @@ bitwise_and = ufunc(np.bitwise_and)
 bitwise_or = ufunc(np.bitwise_or)
 bitwise_xor = ufunc(np.bitwise_xor)
 invert = ufunc(np.invert)
+floor_divide = ufunc(np.floor_divide)
 
-for _step in (
+for _function in (
     np.logical_and,
     np.logical_or,
     np.logical_xor,
@@ -27,8 +28,65 @@ for _step in (
     np.isinf,
     np.isfinite,
     np.sign,
+    np.signbit,
+    np.floor,
+    np.ceil,
+    np.trunc,
+    np.rint,
 ):
-    ufunc(_step)
+    ufunc(_function)
+
+_round = Primitive("round", np.round, elementwise=True)
+_isclose = Primitive("isclose", np.isclose, elementwise=True)
+_step = Primitive("heaviside", np.heaviside, elementwise=True)
+
+
+@implements(np.round, np.around)
+def _np_round(a: Value, decimals: int = 0) -> Value:
+    return _round(a, decimals=decimals)
+
+
+@implements(np.fix)
+def _fix(x: Value) -> Value:
+    return np.trunc(x)
+
+
+@implements(np.heaviside)
+def _heaviside(x: Value, at_zero: Value) -> Value:
+    step = _step(x, at_zero)
+    return np.where(x == 0, at_zero, step) if is_traced(at_zero) else step
+
+
+@implements(np.isposinf)
+def _isposinf(x: Value) -> Value:
+    return x == np.inf
+
+
+@implements(np.isneginf)
+def _isneginf(x: Value) -> Value:
+    return x == -np.inf
+
+
+@implements(np.isclose)
+def _np_isclose(
+    a: Value, b: Value, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Value:
+    return _isclose(a, b, rtol=rtol, atol=atol, equal_nan=equal_nan)
+
+
+@implements(np.allclose)
+def _allclose(a: Value, b: Value, *args: Any, **options: Any) -> bool:
+    return bool(_np_isclose(a, b, *args, **options).all())
+
+
+@implements(np.array_equal)
+def _array_equal(a1: Value, a2: Value, equal_nan: bool = False) -> bool:
+    return np.shape(a1) == np.shape(a2) and _allclose(a1, a2, 0, 0, equal_nan)
+
+
+@implements(np.result_type)
+def _result_type(*operands: Any) -> np.dtype:
+    return np.result_type(*[x.dtype if is_traced(x) else x for x in operands])
 
 
 def _constant_along_axis(function: Any) -> Primitive:

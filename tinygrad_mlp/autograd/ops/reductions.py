@@ -1,6 +1,8 @@
 """Sums, means and extremes along axes."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -79,31 +81,65 @@ max_ = Primitive("max", np.max, [_extreme_gradient], selects=True)
 min_ = Primitive("min", np.min, [_extreme_gradient], selects=True)
 
 
-@implements(np.sum)
-def _np_sum(
-    a: Value, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
+def reduction(
+    primitive: Primitive,
+    combine: np.ufunc,
+    neutral: Any,
+    a: Value,
+    axis: Any = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Value = None,
+    where: Value = True,
 ) -> Value:
-    refuse_options("sum", out=out)
-    total = sum_(converted(a, dtype), axis=as_axes(axis, a.ndim), keepdims=bool(keepdims))
-    return converted(total, dtype)
+    """Apply a reducing primitive with the arguments that NumPy's reductions share."""
+    if out is not None:
+        refuse_options(primitive.name, out=out)
+    a = converted(a, dtype)
+    if where is not True:
+        a = np.where(where, a, initial if neutral is None else a.dtype.type(neutral))
+    axis, keepdims = as_axes(axis, a.ndim), bool(keepdims)
+    if neutral is None and initial is not None and not count(a.shape, axis):
+        return sum_(a, axis=axis, keepdims=keepdims) + initial
+    result = primitive(a, axis=axis, keepdims=keepdims)
+    return converted(result if initial is None else combine(result, initial), dtype)
+
+
+implements(np.sum)(functools.partial(reduction, sum_, np.add, 0))
+
+
+def _extreme(primitive: Primitive, combine: np.ufunc) -> Callable[..., Value]:
+    def call(
+        a: Value,
+        axis: Any = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: Value = None,
+        where: Value = True,
+    ) -> Value:
+        if where is not True and initial is None:
+            raise ValueError(f"{primitive.name} with where= needs initial=, as in NumPy")
+        return reduction(primitive, combine, None, a, axis, None, out, keepdims, initial, where)
+
+    return call
+
+
+implements(np.max, np.amax)(_extreme(max_, np.maximum))
+implements(np.min, np.amin)(_extreme(min_, np.minimum))
 
 
 @implements(np.mean)
 def _np_mean(
-    a: Value, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
+    a: Value,
+    axis: Any = None,
+    dtype: Any = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: Value = True,
 ) -> Value:
-    refuse_options("mean", out=out)
-    average = mean(converted(a, dtype), axis=as_axes(axis, a.ndim), keepdims=bool(keepdims))
-    return converted(average, dtype)
-
-
-@implements(np.max, np.amax)
-def _np_max(a: Value, axis: Any = None, out: None = None, keepdims: bool = False) -> Value:
-    refuse_options("max", out=out)
-    return max_(a, axis=as_axes(axis, a.ndim), keepdims=bool(keepdims))
-
-
-@implements(np.min, np.amin)
-def _np_min(a: Value, axis: Any = None, out: None = None, keepdims: bool = False) -> Value:
-    refuse_options("min", out=out)
-    return min_(a, axis=as_axes(axis, a.ndim), keepdims=bool(keepdims))
+    if where is True:
+        return reduction(mean, np.add, 0, a, axis, dtype, out, keepdims)
+    total = np.sum(a * 1.0, axis, dtype, out, keepdims, where=where)
+    return total / np.broadcast_to(where, a.shape).sum(axis, total.dtype, keepdims=keepdims)

@@ -1,5 +1,7 @@
 """Elementwise choices between operands."""
 
+from typing import Any
+
 import numpy as np
 
 from ..primitive import Primitive, Value
@@ -45,3 +47,40 @@ minimum = ufunc(
     lambda g, out, a, b: _share(g, b > a, a == b),
     selects=True,
 )
+
+
+@implements(np.fmax)
+def _fmax(a: Value, b: Value) -> Value:
+    return where(np.isnan(a), b, where(np.isnan(b), a, maximum(a, b)))
+
+
+@implements(np.fmin)
+def _fmin(a: Value, b: Value) -> Value:
+    return where(np.isnan(a), b, where(np.isnan(b), a, minimum(a, b)))
+
+
+@implements(np.clip)
+def _clip(
+    a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None
+) -> Value:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if low is None and high is None:
+        return np.copy(a)
+    a = a if low is None else maximum(a, low)
+    return a if high is None else minimum(a, high)
+
+
+@implements(np.nan_to_num)
+def _nan_to_num(
+    x: Value, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Value:
+    if x.dtype.kind != "f":
+        return x.copy() if copy else x
+    limits = np.finfo(x.dtype)
+    result = where(x == np.inf, limits.max if posinf is None else posinf, x)
+    result = where(x == -np.inf, limits.min if neginf is None else neginf, result)
+    result = where(np.isnan(x), nan, result).astype(x.dtype, copy=False)
+    if copy:
+        return result
+    x[...] = result
+    return x

@@ -1,0 +1,116 @@
+"""Variances, weighted averages and other summaries."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..primitive import Primitive, Value, is_traced
+from ..registry import implements, refuse_options
+from .cumulative import merged_last
+from .norms import euclidean_norm
+from .reductions import Axes, as_axes, count, reach_reduced, restore_axes
+from .shape import converted
+
+
+def _deviations(x: Value, axis: Axes) -> Value:
+    """Centred twice: the mean of equal numbers may round, but their deviations must be zero."""
+    rough = x - x.mean(axis=axis, keepdims=True)
+    return rough - rough.mean(axis=axis, keepdims=True)
+
+
+def _var_gradient(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool, ddof: Any) -> Value:
+    degrees = max(count(x.shape, axis) - ddof, 0)
+    return 2 * restore_axes(g, axis, keepdims) * _deviations(x, axis) / degrees
+
+
+def _std_gradient(g: Value, out: Value, x: Value, axis: Axes, keepdims: bool, ddof: Any) -> Value:
+    degrees, deviations = max(count(x.shape, axis) - ddof, 0), _deviations(x, axis)
+    length = euclidean_norm(deviations, axis=axis, keepdims=True)
+    direction = deviations / np.where(length == 0, 1, length)
+    return restore_axes(g, axis, keepdims) * direction / math.sqrt(degrees)
+
+
+var = Primitive("var", np.var, [_var_gradient], reach=reach_reduced)
+std = Primitive("std", np.std, [_std_gradient], reach=reach_reduced)
+
+
+def _spread_measure(primitive: Primitive) -> Callable[..., Value]:
+    def call(
+        a: Value,
+        axis: Any = None,
+        dtype: Any = None,
+        out: None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Value:
+        refuse_options(primitive.name, out=out)
+        ddof = float(ddof if correction is None else correction)
+        a, axis = converted(a, dtype), as_axes(axis, a.ndim)
+        return primitive(a, axis=axis, keepdims=bool(keepdims), ddof=ddof)
+
+    return call
+
+
+implements(np.var)(_spread_measure(var))
+implements(np.std)(_spread_measure(std))
+
+
+@implements(np.average)
+def _average(
+    a: Value,
+    axis: Any = None,
+    weights: Value = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Value:
+    a, w = (x if x is None or is_traced(x) else np.asarray(x) for x in (a, weights))
+    axes = as_axes(axis, np.ndim(a))
+    if w is None:
+        average = np.mean(a, axis=axes, keepdims=keepdims)
+        total = average.dtype.type(count(np.shape(a), axes))
+    else:
+        w = _aligned(w, np.shape(a), axes).astype(np.result_type(a, w, 1.0))
+        total = np.sum(w, axis=axes, keepdims=keepdims)
+        average = np.sum(a * w, axis=axes, keepdims=keepdims) / total
+    return (average, np.broadcast_to(total, average.shape).copy()) if returned else average
+
+
+def _aligned(weights: Value, shape: tuple[int, ...], axes: Axes) -> Value:
+    if weights.shape == shape:
+        return weights
+    if axes is None or weights.shape != tuple(shape[i] for i in axes):
+        raise ValueError(
+            f"weights of shape {weights.shape} fit neither the shape {shape} nor its axis={axes}"
+        )
+    in_order = weights.transpose([axes.index(i) for i in sorted(axes)])
+    return in_order.reshape([size if i in axes else 1 for i, size in enumerate(shape)])
+
+
+@implements(np.ptp)
+def _ptp(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@implements(np.median)
+def _median(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    axes = as_axes(axis, a.ndim)
+    ordered = np.sort(merged_last(a, axes)[0])
+    n = ordered.shape[-1]
+    median = ordered[..., (n - 1) // 2 : n // 2 + 1].mean(axis=-1)
+    median = np.where(np.isnan(ordered).any(axis=-1), np.nan, median)
+    return median.reshape(np.sum(a, axes, keepdims=keepdims).shape)
+
+
+@implements(np.nansum)
+def _nansum(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
+    return np.sum(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a))
+
+
+@implements(np.nanmean)
+def _nanmean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
+    return np.mean(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a))
