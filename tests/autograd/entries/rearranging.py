@@ -72,6 +72,7 @@ entry(
     lambda x, axis: np.take_along_axis(x, -np.argsort(x, axis), axis),
     along_axis(),
 )
+entry("take at a tensor", lambda x: np.take(x, 2 * np.argsort(x), mode="wrap"), fixed([(4,)]))
 entry("compress", lambda x, axis: np.compress([True], x, axis), along_axis(1))
 entry("choose", lambda a, b: np.choose(a > b, [a, b]), TWO)
 entry("select", lambda a, b: np.select([a > 1, a > b], [a, 2.0], b), TWO)

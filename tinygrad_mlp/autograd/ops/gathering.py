@@ -146,4 +146,4 @@ def _select(condlist: Sequence[Value], choicelist: Sequence[Value], default: Val
     *choices, result = _of_one_dtype([*choicelist, default])
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = where(condition, choice, result)
-    return result
+    return result.copy()  # in C order, as NumPy's

@@ -1,5 +1,6 @@
 """np.pad."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,18 @@ def _pad(array: Value, pad_width: Any, mode: Any = "constant", **options: Any) -
     np.pad(placeholder(array), pad_width, mode, **options)  # for NumPy's errors
     lengths = options.get("stat_length")
     lengths = _pairs(max(array.shape, default=1) if lengths is None else lengths, array.ndim)
+    order = _layout(array)
     for axis, widths in enumerate(_pairs(pad_width, array.ndim)):
         array = _pad_with_statistic(array, axis, widths, lengths[axis], _STATISTICS[mode])
-    return array if array.ndim else array.copy()
+    return array.copy(order)
+
+
+def _layout(array: Value) -> Any:
+    """NumPy pads a Fortran array into a Fortran array, which decides what is a view later."""
+    steps = [step for step, size in zip(array.strides, array.shape, strict=True) if size > 1]
+    sizes = [size for size in array.shape if size > 1]
+    packed = [array.itemsize * math.prod(sizes[:i]) for i in range(len(sizes))]
+    return "F" if len(sizes) > 1 and steps == packed else "C"
 
 
 def _pairs(widths: Any, ndim: int) -> list[list[int]]:
@@ -51,7 +61,7 @@ def _pad_with_constants(array: Value, pad_width: Any, options: dict[str, Any]) -
 
     if isinstance(values, Traced):
         return rearranged(pad, array, values)
-    frame = pad(placeholder(array), values)
+    frame = np.asarray(pad(placeholder(array), values), order=_layout(array))
     spans = zip(_pairs(pad_width, array.ndim), array.shape, strict=True)
     middle = [slice(before, before + size) for (before, _), size in spans]
     return setitem(frame, array, key=(*middle, ...))
@@ -65,7 +75,7 @@ def _pad_with_statistic(
             return array[along(axis, slice(0))]
         value = statistic(array[along(axis, span)], axis=axis, keepdims=True)
         if value.dtype != array.dtype:  # the mean of integers
-            value = converted(np.rint(value), array.dtype)
+            value = converted(value if array.dtype == bool else np.rint(value), array.dtype)
         return np.repeat(value, width, axis)
 
     before = border(slice(lengths[0]), widths[0])

@@ -189,6 +189,8 @@ def converted(x: Value, dtype: Any) -> Value:
 
 def stored_as(values: Any, dtype: np.dtype) -> Value:
     """Convert values that are to be put into an array of `dtype`, unless that cuts a gradient."""
+    if not _holds_traced(values):
+        return as_real_array(values, dtype)
     values = as_operand(values)
     if dtype.kind != "f" and getattr(values, "requires_grad", False):
         raise TypeError(f"an array of {dtype} would drop the gradient; make it a float")
