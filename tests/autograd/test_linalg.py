@@ -94,3 +94,11 @@ def test_entries_off_an_einsum_diagonal_add_zero():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(tm.Tensor(np.ones((2, 3)), requires_grad=True))
+
+
+def test_a_system_that_is_not_selected_adds_zero():
+    stack = np.array([np.eye(2), np.full((2, 2), np.nan)])
+    gradient = tm.grad(lambda a, b: np.linalg.solve(a, b)[0].sum(), argnums=(0, 1))
+    of_stack, of_b = gradient(stack, np.ones(2))
+    assert_array_equal(of_stack, [-np.ones((2, 2)), np.zeros((2, 2))])
+    assert_array_equal(of_b, [1, 1])

@@ -20,7 +20,17 @@ def _solve_gradient(g: Value, out: Value, a: Value, b: Value) -> list[Value]:
     return [-matmul(of_b, out.mT), of_b]
 
 
-solve = Primitive("solve", np.linalg.solve, vjp_all=_solve_gradient)  # b holds columns
+def _reach_systems(mask: Value, out: Value, a: Value, b: Value) -> list[Value]:
+    columns = np.any(mask, axis=-2, keepdims=True)
+    systems = np.any(columns, axis=-1, keepdims=True)
+    return [
+        np.broadcast_to(systems, out.shape[:-2] + a.shape[-2:]),
+        np.broadcast_to(columns, out.shape),
+    ]
+
+
+# Here b always holds columns.
+solve = Primitive("solve", np.linalg.solve, vjp_all=_solve_gradient, reach=_reach_systems)
 inv = Primitive(
     "inv", np.linalg.inv, [lambda g, out, a: -(out.mT @ g @ out.mT)], reach=reach_matrices
 )
@@ -62,7 +72,9 @@ det = Primitive(
     [lambda g, out, a: g[..., None, None] * cofactors(a)],
     reach=reach_matrices,
 )
-cofactors = Primitive("cofactors", _cofactors, [_cofactors_gradient], reach=reach_matrices)
+cofactors: Primitive = Primitive(
+    "cofactors", _cofactors, [_cofactors_gradient], reach=reach_matrices
+)
 implements(np.linalg.det)(det)
 
 
