@@ -13,9 +13,10 @@ from ..primitive import Primitive, Value
 from ..registry import implements, refuse_options
 from .products import as_operand, matmul
 from .reductions import spread
-from .shape import cast, placeholder
+from .shape import cast, placeholder, scalar_if_0d
 
 LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of sublists' numbers
+_MAX_SAMPLED_LABELS = 12  # a sample with two entries per label takes 2**labels steps
 
 
 class Term(NamedTuple):
@@ -135,6 +136,24 @@ def _path(terms: Sequence[Term], output: str, optimize: Any) -> Sequence[Sequenc
     return np.einsum_path(subscripts, *stand_ins, optimize=optimize)[0][1:]
 
 
+def _memory_order(x: Value) -> list[int]:
+    return sorted(range(x.ndim), key=[-abs(step) for step in x.strides].__getitem__)
+
+
+def _stored_order(terms: Sequence[Term], output: str) -> str:
+    """The output's labels as NumPy would lay them out, which decides what is a view later."""
+    labels = {c for term in terms for c in term.labels}
+    varying = labels if len(labels) <= _MAX_SAMPLED_LABELS else output
+    samples = []
+    for x, own in terms:
+        shape = [min(size, 2 if c in varying else 1) for c, size in zip(own, x.shape, strict=True)]
+        axes = _memory_order(x)
+        packed = np.zeros([shape[i] if x.strides[i] else min(shape[i], 1) for i in axes])
+        samples.append(np.broadcast_to(packed.transpose(np.argsort(axes)), shape))
+    sample = np.einsum(",".join(term.labels for term in terms) + "->" + output, *samples)
+    return "".join(output[i] for i in _memory_order(sample))
+
+
 @implements(np.einsum)
 def _np_einsum(
     *arguments: Any,
@@ -158,6 +177,7 @@ def _np_einsum(
     if len(terms) == 1:
         return einsum(terms[0].value, labels=terms[0].labels, output=output)
 
+    stored = _stored_order(terms, output)
     terms = [_without_stretched(term, sizes) for term in terms]
     for step in _path(terms, output, optimize):
         product, *factors = [terms[i] for i in sorted(step)]
@@ -168,4 +188,8 @@ def _np_einsum(
             product = _contract(product, factor, needed, sizes)
         terms.append(product)
     (result,) = terms
-    return _arranged(result, output)
+    value = _arranged(result, stored)
+    steps = [step for step, size in zip(value.strides, value.shape, strict=True) if size > 1]
+    if steps != sorted(steps, reverse=True):
+        value = value.copy()
+    return scalar_if_0d(_arranged(Term(value, stored), output))

@@ -7,6 +7,7 @@ import numpy as np
 from ..primitive import Value
 from ..registry import implements, ufunc
 from .activations import sigmoid
+from .shape import scalar_if_0d
 
 _LN2, _LN10, _DEGREE = math.log(2), math.log(10), math.pi / 180
 
@@ -71,7 +72,7 @@ def _sinc(x: Value) -> Value:
     for k in range(16, 0, -2):
         series = 1 - squared / (k * (k + 1)) * series
     angle = np.where(near_zero, 1, angle)
-    return np.where(near_zero, series, np.sin(angle) / angle)
+    return scalar_if_0d(np.where(near_zero, series, np.sin(angle) / angle))
 
 
 @implements(np.float_power)

@@ -10,7 +10,7 @@ from ..primitive import Primitive, Value
 from ..registry import implements, refuse_options
 from .indexing import ARRAY, getitem
 from .selection import where
-from .shape import along, as_operand, converted
+from .shape import along, array_if_0d, as_operand, converted
 
 
 def rearranged(function: Callable[..., Any], *operands: Value) -> Value:
@@ -52,7 +52,7 @@ def _resize(a: Value, new_shape: Any) -> Value:
 
 @implements(np.roll)
 def _roll(a: Value, shift: Any, axis: Any = None) -> Value:
-    return rearranged(lambda at: np.roll(at, shift, axis), a)
+    return array_if_0d(rearranged(lambda at: np.roll(at, shift, axis), a))
 
 
 @implements(np.delete)

@@ -9,6 +9,7 @@ from ..registry import implements
 from .logic import stop_gradient
 from .products import as_operand
 from .reductions import Axes, as_axes, reach_reduced, restore_axes
+from .shape import scalar_if_0d
 
 
 def _scaled(x: Value, axis: Axes) -> tuple[Value, Value, Value]:
@@ -156,7 +157,7 @@ def _vector_norm(x: Value, /, *, axis: Any = None, keepdims: bool = False, ord: 
     if ord is None or ord == 2:
         return euclidean_norm(x, axis=axes, keepdims=bool(keepdims))
     norm = _of_vectors(x, ord, axes)
-    return norm if keepdims else norm.squeeze(axes)
+    return norm if keepdims else scalar_if_0d(norm.squeeze(axes))
 
 
 @implements(np.linalg.matrix_norm)
@@ -177,4 +178,4 @@ def _norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -
             "Pass axis=, or use np.linalg.vector_norm."
         )
     norm = _of_matrices(_as_float(x), ord, axes)
-    return norm if keepdims else norm.squeeze(axes)
+    return norm if keepdims else scalar_if_0d(norm.squeeze(axes))

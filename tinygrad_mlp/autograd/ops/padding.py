@@ -9,7 +9,7 @@ from ..primitive import Traced, Value
 from ..registry import implements
 from .gathering import rearranged
 from .indexing import setitem
-from .shape import along, converted, placeholder, stored_as
+from .shape import along, array_if_0d, converted, placeholder, stored_as
 
 _COPYING = ("edge", "reflect", "symmetric", "wrap")
 _STATISTICS: dict[str, Any] = {"maximum": np.max, "minimum": np.min, "mean": np.mean}
@@ -25,7 +25,7 @@ def _pad(array: Value, pad_width: Any, mode: Any = "constant", **options: Any) -
     if options.get("reflect_type", "even") != "even":
         raise TypeError("np.pad takes only reflect_type='even' with a Tensor")
     if mode in _COPYING:
-        return rearranged(lambda at: np.pad(at, pad_width, mode, **options), array)
+        return array_if_0d(rearranged(lambda at: np.pad(at, pad_width, mode, **options), array))
     if mode == "constant":
         return _pad_with_constants(array, pad_width, options)
     np.pad(placeholder(array), pad_width, mode, **options)  # for NumPy's errors

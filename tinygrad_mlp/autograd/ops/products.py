@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..primitive import Primitive, Traced, Value
 from ..registry import implements, refuse_options
+from .shape import scalar_if_0d
 
 
 def as_operand(x: Value) -> Value:
@@ -84,7 +85,7 @@ def _tensordot(a: Value, b: Value, axes: Any = 2) -> Value:
 def _inner(a: Value, b: Value, /) -> Value:
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return np.multiply(a, b)
-    return _tensordot(a, b, (-1, -1))
+    return scalar_if_0d(_tensordot(a, b, (-1, -1)))
 
 
 @implements(np.vdot)

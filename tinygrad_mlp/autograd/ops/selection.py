@@ -6,6 +6,7 @@ import numpy as np
 
 from ..primitive import Primitive, Value
 from ..registry import implements, ufunc
+from .shape import scalar_if_0d
 
 where = Primitive(
     "where",
@@ -51,12 +52,12 @@ minimum = ufunc(
 
 @implements(np.fmax)
 def _fmax(a: Value, b: Value) -> Value:
-    return where(np.isnan(a), b, where(np.isnan(b), a, maximum(a, b)))
+    return scalar_if_0d(where(np.isnan(a), b, where(np.isnan(b), a, maximum(a, b))))
 
 
 @implements(np.fmin)
 def _fmin(a: Value, b: Value) -> Value:
-    return where(np.isnan(a), b, where(np.isnan(b), a, minimum(a, b)))
+    return scalar_if_0d(where(np.isnan(a), b, where(np.isnan(b), a, minimum(a, b))))
 
 
 @implements(np.clip)
@@ -81,6 +82,6 @@ def _nan_to_num(
     result = where(x == -np.inf, limits.min if neginf is None else neginf, result)
     result = where(np.isnan(x), nan, result).astype(x.dtype, copy=False)
     if copy:
-        return result
+        return scalar_if_0d(result)
     x[...] = result
     return x

@@ -88,6 +88,16 @@ def as_operand(x: Any) -> Value:
     return as_real_array(x, copy=False)
 
 
+def scalar_if_0d(x: Value) -> Value:
+    """Where NumPy returns a scalar, not a 0-d array: `+=` rebinds it, and it has no views."""
+    return x if x.ndim else x[()]
+
+
+def array_if_0d(x: Value) -> Value:
+    """Where NumPy returns a 0-d array, which can be written to."""
+    return x if x.ndim else x[...]
+
+
 def sum_to(x: Value, shape: Shape) -> Value:
     """Undo broadcasting: add up the entries that are copies of one entry of `shape`."""
     extra = x.ndim - len(shape)
@@ -166,7 +176,7 @@ def _broadcast_to(array: Value, shape: Any, subok: bool = False) -> Value:
 
 @implements(np.copy)
 def _np_copy(a: Value, order: str = "K", subok: bool = False) -> Value:
-    return copy(a, order=order)
+    return copy(array_if_0d(a), order=order)
 
 
 def real_dtype(dtype: Any) -> np.dtype:
