@@ -47,7 +47,7 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    if method == "__call__" and not options:
+    if method == "__call__" and (not options or (ufunc is np.vecdot and "out" not in options)):
         return call(ufunc, inputs, options)
     if method == "__call__" and list(options) == ["out"] and _only_rebinds(inputs, options):
         return _in_place_of(inputs[0], call(ufunc, inputs, {}))
