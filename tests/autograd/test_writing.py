@@ -48,6 +48,15 @@ def layout_survives_a_write(x):
     return h
 
 
+def a_slice_of_a_buffer_keeps_its_gaps(x):
+    h = x * 1
+    h[0] = 1
+    h[:, :2].reshape(-1)[0] = 9
+    h[:, 1].ravel()[0] = 8
+    h[:, ::2][1].reshape(1, 2)[0] = 7
+    return h
+
+
 def the_argument_itself(x):
     x[1:] += x[:-1]
     x **= 2
@@ -86,6 +95,7 @@ def a_buffer(x):
         through_views,
         copies_are_not_views,
         layout_survives_a_write,
+        a_slice_of_a_buffer_keeps_its_gaps,
         the_argument_itself,
         into_a_plain_array,
         out_and_at,

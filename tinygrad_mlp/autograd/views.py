@@ -39,7 +39,21 @@ def link(
             base._views = set()
         base._views.add(weakref.ref(view, base._views.discard))
         if primitive is getitem and base._node and base._node.primitive is setitem:
-            view._value = view._value.copy("K")  # or it would keep this version of a buffer alive
+            view._value = _compact(view._value)  # or it would keep this version of a buffer alive
+
+
+def _compact(view: np.ndarray) -> np.ndarray:
+    """A copy with a small gap wherever the view has one, so that the same reshapes are views."""
+    if view.size == 0 or min(view.strides, default=0) < 0:
+        return view
+    strides, span, packed = list(view.strides), view.itemsize, view.itemsize
+    for axis in np.argsort(view.strides):
+        if view.shape[axis] > 1:
+            strides[axis] = packed + (view.itemsize if view.strides[axis] != span else 0)
+            span, packed = view.strides[axis] * view.shape[axis], strides[axis] * view.shape[axis]
+    copy = np.ndarray(view.shape, view.dtype, np.empty(packed, np.uint8), strides=strides)
+    copy[...] = view
+    return copy
 
 
 def overwrite(target: Tensor, new: Tensor, recorded: bool = True) -> None:
