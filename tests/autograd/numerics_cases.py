@@ -191,6 +191,8 @@ MORE_TEXTBOOK = [
     Case("log(softmax(x)[0][0])", _LOGITS, [[1, -1], [0, 0]], -1000),
     Case("log(softmax(x, axis=0).T[0, 0])", _LOGITS, [[1, 0], [-1, 0]], -1000),
     Case("log(take_along_axis(softmax(x), array([[0], [1]]), 1))", _LOGITS, _PUSH, -1000),
+    Case("log(diagonal(softmax(x)))", _LOGITS, _PUSH, -1000),
+    Case("log(broadcast_to(sigmoid(x), 2))", -800, 2, -800),
     Case("log(take(softmax(x), [0]))", [0, 1000], [1, -1], -1000),
     Case("eye(2, dtype=x.dtype) * log(softmax(x))", _LOGITS, _PUSH, [[-1000, 0], [0, -1000]]),
     Case("log(softmax(x))[0]", [0, 0, -inf], [0.5, -0.5, 0], -log(2)),

@@ -91,3 +91,8 @@ def test_a_bypassed_intermediate_that_is_also_used_counts_each_path_once(dtype):
     assert y.grad == 2 + 4
     assert e.grad == 8 - 6 / 4
     assert u.grad == 0.5 + 1 - 8
+
+
+def test_the_one_in_a_textbook_formula_may_be_a_tensor():
+    f = tm.value_and_grad(lambda x: -np.log(np.ones_like(x) - tm.sigmoid(x)))
+    assert f(40.0) == pytest.approx((40, 1))

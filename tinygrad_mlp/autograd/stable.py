@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from .ops import activations, indexing, shape
+from .ops import activations, diagonals, indexing, shape
 from .ops.arithmetic import add, divide, log, log1p, negative, power, reciprocal, subtract
 from .primitive import Primitive, Value
 
 Tensor = Any  # tensor.py imports this module
 
 _REARRANGING = {indexing.getitem, shape.reshape, shape.transpose, shape.copy, shape.astype}
+_REARRANGING |= {diagonals.diagonal, shape.broadcast_to}
 _MAX_STEPS = 16
 
 
@@ -124,6 +125,8 @@ def _as_it_is_now(x: Value, recording: bool) -> Value:
 
 def _is_all(x: Value, number: int, operand_shape: tuple[int, ...]) -> bool:
     """Whether `x` is a plain constant that holds only `number` and adds no axes."""
+    if hasattr(x, "_node") and not x.requires_grad and not (x.is_leaf and x.name):
+        x = np.asarray(x._value)  # such as np.ones_like(y), but not an input that happens to be 1
     if isinstance(x, np.ndarray):
         return x.shape in ((), operand_shape) and bool((x == number).all())
     return isinstance(x, int | float | np.number) and bool(x == number)
