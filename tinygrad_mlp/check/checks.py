@@ -1,30 +1,24 @@
-"""The checks that users call, and the sentences of their reports."""
+"""The checks that users call."""
 
 import inspect
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..autograd import Tensor
 from ..autograd.tree import leaves
-from .claims import Claims, read_claims
-from .compare import Comparison
-from .inputs import Function, Inputs, describe, is_float_array, plain, silence
-from .report import Report, Verdict
+from .assess import assess, report_on
+from .claims import read_claims
+from .inputs import Function, Inputs, is_float_array, plain, silence
+from .report import Report
 from .trace import Trace
-from .truth import Inconclusive, Loss, Truth
-from .verdict import Finding, judge
-
-_ABOUT_SHAPES = re.compile(r"shape|broadcast|dimension|axis|axes")
-_ALL_ZERO = (
-    "Every true gradient is zero here, or lost in rounding, so wrong rules would pass too. "
-    "Use random inputs of moderate size: no zero weights, dead or saturated units, or perfect fit."
-)
+from .truth import Loss
 
 
-def check_backward(loss: Function, backward: Function, inputs: Mapping[str, Any]) -> Report:
+def check_backward(
+    loss: Function, backward: Function, inputs: Mapping[str, Any], *, diagnose: bool = True
+) -> Report:
     """Check the gradients `backward(**inputs)` returns by name against those of `loss(**inputs)`.
 
     Both run on float64 copies of the inputs. Only the first run of `backward` may print.
@@ -34,15 +28,7 @@ def check_backward(loss: Function, backward: Function, inputs: Mapping[str, Any]
     point = Inputs.of(inputs)
     with silence():
         measured = Loss.of(loss, point)
-    try:
-        with np.errstate(all="ignore"):
-            returned = backward(**point.arguments())
-    except Exception as error:
-        shapes = isinstance(error, ValueError | IndexError) and _ABOUT_SHAPES.search(str(error))
-        cause = "shape" if shapes else "unexplained"
-        return Report("fail", f"backward raised {describe(error)}", cause=cause)
-    with silence():
-        return _check(measured, backward, point, read_claims(returned, point), use_engine=True)
+    return assess(measured, backward, point, diagnose=diagnose)
 
 
 def gradcheck(f: Function, *arrays: Any) -> Report:
@@ -77,7 +63,7 @@ def gradcheck(f: Function, *arrays: Any) -> Report:
             return Trace(loss, Inputs.of(inputs), names).gradients
 
         claims = read_claims(engine(**point.arguments()), point)
-        return _check(Loss(loss, on_tensors=True), engine, point, claims, use_engine=False)
+        return report_on(Loss(loss, on_tensors=True), engine, point, claims, use_engine=False)
 
 
 def _is_list_of_floats(x: Any) -> bool:
@@ -92,73 +78,3 @@ def _argument_names(f: Function, count: int) -> list[str]:
         parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return [names[i] if i < len(names) else f"argument {i}" for i in range(count)]
-
-
-def _check(
-    loss: Loss, backward: Function, inputs: Inputs, claims: Claims, use_engine: bool
-) -> Report:
-    names = [name for name in inputs.values if name in claims.gradients]
-    faults = [*claims.complaints, *claims.misshapen.values()]
-    finding = None
-    if names:
-        try:
-            truth = Truth(loss, inputs, names, use_engine=use_engine)
-            finding = judge(truth, backward, claims.gradients)
-            _require_meaningful_nan(finding, claims)
-        except Inconclusive as reason:
-            if not faults:
-                return Report("inconclusive", str(reason))
-            finding = None
-
-    rows = [Comparison(name, "wrong", note="wrong shape") for name in claims.misshapen]
-    rows += finding.rows if finding else []
-    order = list(inputs.values)
-    rows.sort(key=lambda row: order.index(row.name) if row.name in order else len(order))
-    verdict: Verdict = "pass"
-    cause = None
-    if faults or (finding and finding.wrong):
-        verdict, cause = "fail", "shape" if claims.misshapen else "unexplained"
-    elif finding and not finding.measured:
-        verdict = "inconclusive"
-
-    sentences = [_ALL_ZERO] if verdict == "inconclusive" else [*faults, _summary(rows)]
-    if finding is None:
-        return Report(verdict, " ".join(sentences).strip(), tuple(rows), cause=cause)
-    explanation = " ".join([*sentences, *_remarks(finding)])
-    if finding.truth.trace:
-        return Report(verdict, explanation, tuple(rows), "autograd", cause)
-    return Report(verdict, explanation, tuple(rows), "central differences", cause)
-
-
-def _require_meaningful_nan(finding: Finding, claims: Claims) -> None:
-    """A backward pass is not to blame for NaN where the loss, as written, overflows too."""
-    if all(np.isfinite(gradient).all() for gradient in claims.gradients.values()):
-        return
-    if not np.isfinite(finding.truth.loss(finding.truth.inputs)):
-        raise Inconclusive(
-            "The loss as written and the backward pass both give NaN or infinity here. "
-            "Use smaller inputs, so that no unit saturates completely."
-        )
-
-
-def _summary(rows: Sequence[Comparison]) -> str:
-    words = {"wrong": "wrong", "right": "right", "zero": "too close to zero to measure"}
-    parts = []
-    for status, word in words.items():
-        if names := [row.name for row in rows if row.status == status]:
-            parts.append(f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} {word}")
-    return "; ".join(parts) + "." if parts else ""
-
-
-def _remarks(finding: Finding) -> list[str]:
-    remarks = []
-    truth = finding.truth
-    if finding.nudged:
-        remarks.append("The inputs lie on a kink, so the gradients were compared just beside it.")
-    if truth.untraced:
-        remarks.append(
-            f"The loss could not be traced ({truth.untraced}), so central differences were used."
-        )
-    if large := [name for name in truth.names if truth.expected[name].directions is not None]:
-        remarks.append(f"Measured along random directions, to save time: {', '.join(large)}.")
-    return remarks

@@ -1,10 +1,13 @@
 """The outcome of a check: as fields, as a table and as JSON."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import PurePath
+from typing import Any, Literal
 
 from .compare import Comparison, wrong_names
+from .diagnosis import Diagnosis
+from .truth import Truth
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -21,6 +24,8 @@ class Report:
     file: str | None = None
     line: int | None = None
     fix: str | None = None
+    _diagnosis: Diagnosis | None = field(default=None, compare=False)
+    _truth: Truth | None = field(default=None, compare=False)
 
     @property
     def wrong(self) -> tuple[str, ...]:
@@ -31,14 +36,38 @@ class Report:
         return self.verdict == "pass"
 
     def __str__(self) -> str:
-        heading = f"{self.verdict.upper()}  {self.explanation}"
+        heading = "\n".join(self._heading())
         return f"{heading}\n\n{self._table()}" if self.gradients else heading
 
     __repr__ = __str__  # so that a notebook and a failed assert show it
 
     def to_json(self) -> str:
-        fields = {"verdict": self.verdict, "wrong": self.wrong} | asdict(self)
-        return json.dumps(fields)
+        return json.dumps(
+            {"verdict": self.verdict, "wrong": self.wrong} | self._public(), default=asdict
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle leaves out the graph, which holds the user's functions."""
+        found = self._diagnosis
+        words = found and replace(found, agreeing=frozenset(), departing=frozenset())
+        return self._public() | {"_diagnosis": words}
+
+    def _public(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
+
+    def _heading(self) -> list[str]:
+        found = self._diagnosis
+        sentence = found.explanation if found else ""
+        lines = [f"{self.verdict.upper()}  {self.explanation.removesuffix(sentence).rstrip()}"]
+        place = ""
+        if self.line is not None:
+            place = f"{PurePath(self.file or '').name}:{self.line}   "
+            lines.append(_beside(place, (found and found.statement) or ""))
+        if sentence:
+            lines.append(sentence)
+        if self.fix:
+            lines += ["With this line the check passes:", _beside(" " * len(place), self.fix)]
+        return lines
 
     def _table(self) -> str:
         rows = [("gradient", "result", "relative error", "true size", "")]
@@ -52,3 +81,7 @@ class Report:
 
 def _number(x: float | None) -> str:
     return "-" if x is None else f"{x:.2g}"
+
+
+def _beside(margin: str, code: str) -> str:
+    return (margin + code.replace("\n", "\n" + " " * len(margin))).rstrip()

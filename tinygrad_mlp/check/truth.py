@@ -22,6 +22,10 @@ _REPEATS = 4
 class Inconclusive(Exception):
     """These inputs cannot tell right from wrong. The message says what to change."""
 
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name  # the input whose gradient is the obstacle, if only one is
+
 
 class Loss:
     """The user's loss as a function from Inputs to a float."""
@@ -84,7 +88,8 @@ class Truth:
             if not np.isfinite(expected.values).all():
                 raise Inconclusive(
                     f"The true gradient of {name} is NaN or infinite here. Move the inputs away "
-                    "from the edge of a log, a square root or a division, or make them smaller."
+                    "from the edge of a log, a square root or a division, or make them smaller.",
+                    name,
                 )
 
     def accepts(self, returned: Any) -> bool:
