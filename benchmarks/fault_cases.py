@@ -9,7 +9,6 @@ verified by central differences here, without the engine.
 import ast
 import copy
 import importlib.util
-import os
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -111,7 +110,7 @@ def with_fix(source, line, fix):
 def faulty_line(source, right, wrong, cause):
     position = source.index(right)
     if cause == "stale-weights":
-        position += len(os.path.commonprefix([right, wrong]))
+        position += next(i for i in range(len(wrong)) if right[i] != wrong[i])
         source = source.replace(right, wrong)
     else:
         position += len(right) - len(right.lstrip())
