@@ -46,8 +46,10 @@ inputs = {
 
 FAULTS = [
     (
-        "hidden_errors = np.dot(self.who.T, output_delta)\n        self.who = self.who - 0.5 * self.d_who",
-        "self.who = self.who - 0.5 * self.d_who\n        hidden_errors = np.dot(self.who.T, output_delta)",
+        "hidden_errors = np.dot(self.who.T, output_delta)\n"
+        "        self.who = self.who - 0.5 * self.d_who",
+        "self.who = self.who - 0.5 * self.d_who\n"
+        "        hidden_errors = np.dot(self.who.T, output_delta)",
         "stale-weights",
     ),
     ("self.who.T, output_delta", "self.who.T, final - targets", "missing-factor"),
