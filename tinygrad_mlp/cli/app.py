@@ -10,12 +10,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tinygrad_mlp.cli import demo, train
+from tinygrad_mlp.cli import check, demo, train
 
 PROGRAM = "tinygrad-mlp"
 
 # Each has SUMMARY, add_arguments(parser) and run(arguments) -> exit status.
-COMMANDS = {"demo": demo, "train": train}
+COMMANDS = {"demo": demo, "check": check, "train": train}
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

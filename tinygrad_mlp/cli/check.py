@@ -1,0 +1,85 @@
+"""`tinygrad-mlp check`"""
+
+import argparse
+import json
+import math
+import re
+import sys
+from collections import Counter
+
+from tinygrad_mlp.cli.check_process import check_in_process
+from tinygrad_mlp.cli.check_result import Result
+
+SUMMARY = (
+    "Find the wrong line in files that define loss, backward and inputs. "
+    "This runs the files' code, with your permissions."
+)
+
+# With several files, the first of these verdicts that any file has decides the exit status.
+STATUS = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a Python file")
+    parser.add_argument("--json", action="store_true", help="print one JSON object per file")
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=60.0,
+        metavar="SECONDS",
+        help="time limit for each file [%(default)g]",
+    )
+    parser.epilog = (
+        "Exit status: 2 if any file could not be checked, else 1 if any fails, "
+        "else 3 if any is inconclusive, else 0."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    results = []
+    for path in arguments.files:
+        result = check_in_process(path, arguments.timeout)
+        results.append(result)
+        if arguments.json:
+            print(json.dumps(result.fields), flush=True)
+        else:
+            print(_printable(f"== {path}\n{result.text}\n"), flush=True)
+    if len(results) > 1:
+        print(_printable(_summary(results)), file=sys.stderr if arguments.json else sys.stdout)
+    verdicts = {result.fields["verdict"] for result in results}
+    return next(status for verdict, status in STATUS.items() if verdict in verdicts)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
+    return seconds
+
+
+def _summary(results: list[Result]) -> str:
+    width = max(len(result.fields["path"]) for result in results)
+    lines = ["== Summary"]
+    for fields in (result.fields for result in results):
+        details = [", ".join(fields["wrong"]), fields["cause"]]
+        if fields["line"]:
+            elsewhere = "" if fields["file"] == fields["path"] else f" of {fields['file']}"
+            details.append(f"line {fields['line']}{elsewhere}")
+        detail = "; ".join(filter(None, details))
+        lines.append(f"{fields['path']:{width}}  {fields['verdict']:12}  {detail}".rstrip())
+    count = Counter(result.fields["verdict"] for result in results)
+    lines.append(
+        f"{len(results)} files: {count['pass']} passed, {count['fail']} failed, "
+        f"{count['inconclusive']} inconclusive, {count['error']} could not be checked"
+    )
+    return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    """A file's own words must not move the cursor or clear the screen."""
+    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
