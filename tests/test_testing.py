@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import configuration, find, given
 from hypothesis import strategies as st
 
+from tinygrad_mlp import check_backward
 from tinygrad_mlp.testing import arrays, assert_backward_matches, labels, networks, shapes, size
 
 LINEAR = {"x": "n d", "W": "d k", "t": "n k"}
@@ -174,3 +176,67 @@ def test_the_storage_of_other_hypothesis_tests_is_put_back():
     before = vars(configuration.storage_directory(intent_to_write=False))
     assert_backward_matches(loss, backward, LINEAR, max_examples=1)
     assert vars(configuration.storage_directory(intent_to_write=False)) == before
+
+
+def forgets_the_batch(x, W, t):
+    error = x @ W - t
+    return {"W": x.T @ error}
+
+
+def batch_of_four(x, W, t):
+    error = (x @ W - t) / 4
+    return {"W": x.T @ error}
+
+
+def untransposed(x, W, t):
+    error = (x @ W - t) / len(x)
+    return {"x": error @ W}
+
+
+def transposed(x, W, t):
+    error = (x @ W - t) / len(x)
+    return {"W": (x.T @ error).reshape(W.shape[::-1])}
+
+
+@pytest.mark.parametrize(
+    ("wrong", "hiding", "smallest"),
+    [
+        (forgets_the_batch, (1, 3, 2), "n=2, d=1, k=1"),
+        (batch_of_four, (4, 3, 2), "n=1, d=1, k=1"),
+        (untransposed, (3, 1, 1), "n=1, d="),
+        (transposed, (2, 3, 3), "n=1, d="),
+    ],
+)
+def test_faults_that_one_example_hides(wrong, hiding, smallest):
+    n, d, k = hiding
+    normal = np.random.default_rng(0).normal
+    one = {"x": normal(size=(n, d)), "W": normal(size=(d, k)), "t": normal(size=(n, k))}
+    assert check_backward(loss, wrong, one)
+    assert f"smallest failing input ({smallest}" in failure(loss, wrong, LINEAR)
+
+
+def test_the_failure_names_the_wrong_line():
+    message = failure(loss, batch_of_four, LINEAR)
+    assert f"test_testing.py:{batch_of_four.__code__.co_firstlineno + 1}" in message
+
+
+def test_a_smallest_input_that_hides_part_of_the_fault_is_not_the_one_diagnosed():
+    def both(x, W, t):
+        error = x @ W - t
+        return {"W": -x.T @ error / len(x), "t": -error}
+
+    smallest, generic = failure(loss, both, LINEAR).split("too special for a sure diagnosis")
+    assert "(n=1, d=1, k=1)" in smallest
+    assert "(n=3, d=4, k=5)" in generic and re.search(r"W\b.*\bt\b.* wrong", generic)
+
+
+def test_every_input_comes_from_its_own_strategy_in_the_diagnosis_too():
+    seen = []
+
+    def wrong(p, power):
+        seen.append((p.min(), power))
+        return {"p": 1 / p}
+
+    inputs = {"p": arrays("n", low=3, high=4), "power": st.integers(5, 7)}
+    assert "power = 5" in failure(lambda p, power: power * np.sum(np.log(p)), wrong, inputs)
+    assert all(least > 0 and power in (5, 6, 7) for least, power in seen)
