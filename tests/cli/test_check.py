@@ -93,6 +93,18 @@ def test_a_crash_names_its_signal(capfd, write):
     assert "signal 9" in entry["explanation"]
 
 
+@posix_only
+def test_a_file_that_fills_the_memory_is_stopped(capfd, write):
+    greedy = (
+        "import time, tinygrad_mlp.cli.check_worker as worker\n"
+        "worker.MOST_GIGABYTES = 0.1\n"
+        "data = b'x' * 10**8\n"
+        "time.sleep(10)\n"
+    )
+    _, [entry] = check(capfd, *write({"a.py": greedy}))
+    assert "over 0.1 GB of memory" in entry["explanation"]
+
+
 def test_prints_threads_and_the_main_block_do_not_matter(capfd, write):
     noisy = RIGHT + (
         "import os, threading\n"

@@ -1,3 +1,4 @@
+import linecache
 import re
 import sys
 
@@ -6,6 +7,7 @@ from matplotlib.image import imread
 from tests.cli.running import call
 from tinygrad_mlp import manual
 from tinygrad_mlp.cli import demo
+from tinygrad_mlp.lab import slip
 
 
 def shorten(monkeypatch):
@@ -26,6 +28,16 @@ def test_demo_trains_both_ways_and_draws(capsys, tmp_path, monkeypatch, program)
     assert imread(folder / "graph.png").std() > 0
     assert imread(folder / "curves.png").std() > 0
     assert "loss" in (folder / "graph.svg").read_text(encoding="utf-8")
+
+
+def test_demo_ends_with_the_slip(capsys, tmp_path, monkeypatch):
+    shorten(monkeypatch)
+    status, out, _ = call(capsys, "demo", "--out", tmp_path)
+    ending = out.partition("Curves:")[2]
+    line = int(re.search(r"slip\.py:(\d+)", ending)[1])
+    assert status == 0
+    assert linecache.getline(slip.__file__, line).strip().startswith("hidden_error = ")
+    assert "y * (1 - y)" in ending
 
 
 def test_without_graphviz_it_leaves_the_dot_file_and_succeeds(capsys, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import select
 import signal
 import sys
 import textwrap
@@ -16,6 +17,7 @@ from tinygrad_mlp.check.inputs import describe
 from tinygrad_mlp.cli.check_result import Result
 
 FINAL, VERDICT_ONLY = "final.json", "verdict-only.json"
+MOST_GIGABYTES = 2
 
 _NAMES = ("loss", "backward", "inputs")
 _LONGEST_REASON = 1000
@@ -27,32 +29,44 @@ class Unusable(ValueError):
 
 
 def main(path: str, scratch: str) -> NoReturn:
-    _end_with_parent()
     source, folder = Path(path).absolute(), Path(scratch).absolute()
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_watch, args=(pipe, path, folder), daemon=True).start()
     try:
         result = _check(path, source, folder)
     except BaseException as error:
-        reason = _reason(error, source)
-        if (folder / VERDICT_ONLY).exists():
-            remark = f"The search for the wrong line stopped. {reason}"
-            result = Result.load(folder / VERDICT_ONLY).remarking(remark)
-        else:
-            result = Result.error(path, reason)
+        result = _stopped(_reason(error, source), path, folder)
+    _finish(result, folder)
+
+
+def _stopped(reason: str, path: str, folder: Path) -> Result:
+    if (folder / VERDICT_ONLY).exists():
+        remark = f"The search for the wrong line stopped. {reason}"
+        return Result.load(folder / VERDICT_ONLY).remarking(remark)
+    return Result.error(path, reason)
+
+
+def _finish(result: Result, folder: Path) -> NoReturn:
     result.save(folder / FINAL)
     os._exit(0)  # without waiting for the file's threads and exit handlers
 
 
-def _end_with_parent() -> None:
-    """Empty standard input, and watch the pipe that it was: it closes when the command dies."""
-    pipe = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+def _watch(pipe: int, path: str, folder: Path) -> None:
+    """End this process if it fills the memory, or if the command dies and so closes the pipe."""
+    if sys.platform == "win32":
+        return
+    import resource
 
-    def watch() -> None:
-        os.read(pipe, 1)
-        os.killpg(os.getpid(), signal.SIGKILL)
-
-    if sys.platform != "win32":
-        threading.Thread(target=watch, daemon=True).start()
+    unit = 1 if sys.platform == "darwin" else 1024
+    while not select.select([pipe], [], [], 0.1)[0]:
+        if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit > MOST_GIGABYTES * 1e9:
+            reason = (
+                f"The file used over {MOST_GIGABYTES:g} GB of memory. "
+                "Look for an endless loop, or use smaller inputs."
+            )
+            _finish(_stopped(reason, path, folder), folder)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _check(path: str, source: Path, folder: Path) -> Result:

@@ -11,8 +11,9 @@ from tinygrad_mlp.lab import Run, Settings
 from tinygrad_mlp.lab.agreement import disagreement, gradient_disagreement
 from tinygrad_mlp.lab.backends import LOSS_FUNCTIONS, build_model
 from tinygrad_mlp.lab.folder import prepare_folder
+from tinygrad_mlp.lab.slip import find_the_slip
 
-SUMMARY = "See it all in a few seconds, offline: train both ways, compare, and draw the graph."
+SUMMARY = "See it all in a few seconds, offline: train both ways, draw, and find a wrong line."
 
 SETTINGS = Settings(dtype="float64", epochs=20, batch_size=20)
 TOLERANCE = 1e-12
@@ -50,6 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     _save_graph(model, x[: SETTINGS.batch_size], t[: SETTINGS.batch_size], arguments.out)
     _save_curves(engine, by_hand, arguments.out / "curves.png")
+
+    print("\nLast, a hand-written training step with a slip that no training curve shows\n")
+    print(find_the_slip(x[0], t[0]))
     return 0
 
 
