@@ -105,7 +105,7 @@ def _gradients_of_held(
     held = []
     gradients = propagate(order, {order[0]: seed}, None, masks)
     if any(map(_bypass, order)):
-        gradients = _with_bypassed(order, dict(gradients))
+        gradients = with_bypassed(order, dict(gradients))
     for node, g in gradients:
         tensor = node.tensor()
         if tensor is not None:
@@ -119,7 +119,7 @@ def _gradients_of_held(
     return held
 
 
-def _with_bypassed(order: list[Node], grads: dict[Node, Value]) -> Iterator[tuple[Node, Value]]:
+def with_bypassed(order: list[Node], grads: dict[Node, Value]) -> Iterator[tuple[Node, Value]]:
     """Add what a stable form carried past the intermediates as written. It is only shown."""
     shown: dict[Node, Value] = {}
     for node in order:

@@ -1,0 +1,99 @@
+"""Other points at which an edit must work too, so that a coincidence is not taken for a fix."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..claims import read_claims
+from ..inputs import Inputs
+from ..truth import Truth
+from ..verdict import judge
+from .program import Patch, Program
+
+_MOST_SIZES = 5
+
+
+class Confirmer:
+    def __init__(self, program: Program, truth: Truth) -> None:
+        self.program, self.truth = program, truth
+        self._rng = np.random.default_rng(0)
+
+    def holds_on_fresh_values(self, patches: Sequence[Patch], names: Sequence[str]) -> bool:
+        """Also, the edit must leave the loss alone, if it is in a function that both use."""
+        inputs, loss = self.truth.inputs, self.truth.loss
+        try:
+            with self.program.patched(patches):
+                changed = loss(inputs)
+        except Exception:
+            return False
+        unchanged = np.isclose(changed, loss(inputs), rtol=1e-9, atol=0, equal_nan=True)
+        return bool(unchanged) and all(self._holds(patches, names, t) for t in self._fresh)
+
+    def failures_at_other_sizes(self, patches: Sequence[Patch], names: Sequence[str]) -> int:
+        """Only a hint: the user's code may fix a size somewhere else."""
+        return sum(not self._holds(patches, names, truth) for truth in self._resized)
+
+    def _holds(self, patches: Sequence[Patch], names: Sequence[str], truth: Truth) -> bool:
+        try:
+            with self.program.patched(patches):
+                returned = self.program.backward(**truth.inputs.arguments())
+                gradients = read_claims(returned, truth.inputs).gradients
+                if set(truth.names) <= set(gradients):
+                    wrong = judge(truth, self.program.backward, gradients).wrong
+                    return set(wrong).isdisjoint(names)
+                return all(
+                    truth.expected[n].compare(n, gradients[n]).status != "wrong" for n in names
+                )
+        except Exception:
+            return False
+
+    @cached_property
+    def _fresh(self) -> list[Truth]:
+        return list(self._truths([self._stirred(self.truth.inputs)]))
+
+    @cached_property
+    def _resized(self) -> list[Truth]:
+        values = self.truth.inputs.values
+        if self.truth.trace is None:  # central differences would take too long
+            return []
+        shapes = [x.shape for x in values.values() if isinstance(x, np.ndarray)]
+        sizes = sorted({n for shape in shapes for n in shape if n > 1})[:_MOST_SIZES]
+        points = [{name: _grown(x, n) for name, x in values.items()} for n in sizes]
+        data = {name: x for name, x in values.items() if name not in self.truth.names}
+        for axis in (0, -1):  # the batch alone, in case it equals another size
+            points.append(values | {name: _grown(x, axis=axis) for name, x in data.items()})
+        settings = [name for name, x in data.items() if isinstance(x, float)]
+        if settings:
+            points.append(values | {n: values[n] * self._rng.uniform(0.6, 0.9) for n in settings})
+        layout = self.truth.inputs.layout
+        return list(self._truths([self._stirred(Inputs(layout, point)) for point in points]))
+
+    def _stirred(self, inputs: Inputs) -> Inputs:
+        """Other values of the same sign and size for the inputs under test."""
+        moved = {}
+        for name, x in inputs.arrays(self.truth.names).items():
+            if x.size > 3 and len(np.unique(x)) == 2:
+                continue  # a mask or one-hot rows
+            noise = self._rng.uniform(-0.3, 0.3, x.shape)
+            moved[name] = x * (1 + noise) if np.any(x) else noise
+        return inputs.replaced(moved)
+
+    def _truths(self, points: list[Inputs]) -> Iterator[Truth]:
+        for point in points:
+            try:
+                traced = self.truth.trace is not None
+                yield Truth(self.truth.loss, point, self.truth.names, use_engine=traced)
+            except Exception:  # outside the loss's domain, or a size that it fixes
+                continue
+
+
+def _grown(x: Any, size: int | None = None, axis: int | None = None) -> Any:
+    """With three more entries along each axis of this size, or along this axis."""
+    if not isinstance(x, np.ndarray) or x.ndim == 0:
+        return x + 3 if type(x) is int and x == size else x
+    for i, n in enumerate(x.shape):
+        if n and (n == size or (axis is not None and i == axis % x.ndim)):
+            x = x.take(np.arange(n + 3) % n, i)
+    return x

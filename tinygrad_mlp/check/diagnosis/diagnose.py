@@ -1,0 +1,125 @@
+"""Puts the three sources of evidence together: edits, matching values and sabotage."""
+
+import ast
+import textwrap
+import time
+from dataclasses import replace
+
+from ..inputs import Function
+from ..truth import Truth
+from . import departure, sabotage
+from .confirm import Confirmer
+from .program import Program
+from .result import Diagnosis
+from .scene import Edit, Scene, same
+from .search import Budget, Search
+from .true_values import TrueValues
+
+# For the search for one fault; then half as much each for two faults and for the other evidence.
+MAX_RERUNS, MAX_SECONDS = 4000, 4.0
+_FIRST_EDITS_TRIED = 3
+
+
+def _budget(share: float = 1.0) -> Budget:
+    return Budget(int(share * MAX_RERUNS), time.monotonic() + share * MAX_SECONDS)
+
+
+def diagnose(backward: Function, truth: Truth) -> Diagnosis:
+    """Explain why `backward` disagrees with `truth`. It must behave the same on every call."""
+    program, true = Program(backward, truth.inputs), TrueValues(truth)
+    search = Search(Confirmer(program, truth), true)
+    if not _source_is_current(search):
+        program.forget_source()
+        search = Search(Confirmer(program, truth), true)
+
+    found = _by_edits(search)
+    if found is None:
+        found = _without_edits(search)
+    matches = [m for scene in search.scenes for m in scene.matched if m.true.kind == "delta"]
+    return replace(found, agreeing=frozenset(match.true.node for match in matches))
+
+
+def _source_is_current(search: Search) -> bool:
+    """A file may have been edited since it was imported."""
+    try:
+        original = search.read(search.program.backward(**search.truth.inputs.arguments()))
+    except Exception:
+        original = None
+    if original is None or search.gradients is None:
+        return original is search.gradients
+    return all(same(g, search.gradients.get(name)) for name, g in original.items())
+
+
+def _by_edits(search: Search) -> Diagnosis | None:
+    if edit := search.run(_budget()):
+        found = _at(edit.scene, edit.cause, edit.sentence)
+        if search.gradients is None:
+            sentence = edit.sentence.partition(": ")[2] or edit.sentence
+            found = replace(found, cause="shape", explanation=f"To mend it: {sentence}")
+        return replace(found, fix=_statement(edit.scene, edit) if edit.is_fix else None)
+
+    promising = sorted(search.promising, key=lambda edit: edit.cost)
+    openers = [*search.partial[:2], *promising][:_FIRST_EDITS_TRIED]
+    for first in openers:
+        budget = _budget(0.5 / len(openers))
+        if second := Search(search.confirmer, search.true, [first]).run(budget):
+            return _two_faults(search, first, second)
+    if search.partial:
+        first = search.partial[0]
+        rest = f"{_proposal(first)} That mends only some gradients, so there is another fault."
+        return _at(first.scene, first.cause, f"{first.sentence} {rest}")
+    return None
+
+
+def _two_faults(search: Search, *edits: Edit) -> Diagnosis:
+    order = [scene.site for scene in search.scenes]
+    first, second = sorted(edits, key=lambda edit: order.index(edit.scene.site))
+    explanation = (
+        f"{first.sentence} {_proposal(first)} There is a second fault, on line "
+        f"{second.scene.site.statement.lineno}. {second.sentence} {_proposal(second)} "
+        "With both changes the check passes."
+    )
+    return _at(first.scene, first.cause, " ".join(explanation.split()))
+
+
+def _proposal(edit: Edit) -> str:
+    return f"Write `{_statement(edit.scene, edit)}`." if edit.is_fix else ""
+
+
+def _without_edits(search: Search) -> Diagnosis:
+    if search.gradients is None:
+        raised = [scene for scene in search.scenes if scene.raised]
+        deepest = max(raised, key=lambda scene: scene.runs[-1].time, default=None)
+        return _at(deepest, "unexplained", "") if deepest else Diagnosis("unexplained", "")
+
+    wrong = [name for name in search.truth.names if name in search.wrong]
+    spoiled = sabotage.explain(search.truth, search.gradients, wrong, _budget(0.25))
+    cause, sentence = spoiled or ("unexplained", "No simple fault explains it.")
+    if not search.scenes:
+        return Diagnosis(cause, f"{sentence} The source was not available, so there is no line.")
+    sentences = [sentence, departure.agreement(search)]
+    scene = departure.first_wrong_site(search, _budget(0.25))
+    if scene:
+        sentences.append(f"The first value that departs from the true ones is {scene.name}.")
+    if not search.finished:
+        limit = f"{MAX_RERUNS:,} reruns or {MAX_SECONDS:g} s"
+        sentences.append(f"The search for a corrected line ran out of its budget of {limit}.")
+    explanation = " ".join(sentences)
+    found = _at(scene, cause, explanation) if scene else Diagnosis(cause, explanation)
+    return replace(found, exhausted=not search.finished)
+
+
+def _at(scene: Scene, cause: str, explanation: str) -> Diagnosis:
+    line = scene.site.statement.lineno
+    return Diagnosis(cause, explanation, scene.file.name, line, _statement(scene))
+
+
+def _statement(scene: Scene, edit: Edit | None = None) -> str:
+    """The statement without its indentation. Of a loop or an `if`, only the header."""
+    statement, file = scene.site.statement, scene.file
+    text = file.of(statement, edit.changes if edit else ())
+    if isinstance(statement, ast.For | ast.If | ast.While):
+        body = file.span(statement)[1] - file.span(scene.root)[1]
+        text = text[: text.index(":", len(text) - body) + 1]
+    indentation = file.lines[statement.lineno - 1][: statement.col_offset]
+    return textwrap.dedent(indentation + text) if indentation.isspace() else text

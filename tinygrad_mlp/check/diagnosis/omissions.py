@@ -1,0 +1,237 @@
+"""Edits that put back what was left out: a factor, a scale or a path."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .code import Code, operator_of
+from .scene import UNKNOWN, Edit, Scene, called, is_array, is_scalar
+from .slips import reassigned, reduced
+from .true_values import is_numbers
+from .vocabulary import Vocabulary, Word
+
+_MOST_IN_PAIRS = 28
+
+
+def _fits(small: Any, large: Any) -> bool:
+    """Whether `small` broadcasts to the shape of `large`."""
+    pairs = zip(np.shape(small)[::-1], np.shape(large)[::-1], strict=False)
+    return np.ndim(small) <= np.ndim(large) and all(a in (1, b) for a, b in pairs)
+
+
+def _places(scene: Scene, skip_operands_of: str) -> Iterator[tuple[ast.expr, float]]:
+    """Where something can be put in. Inside a statement it costs more than at its end."""
+    for node in scene.nodes:
+        value, parent = scene.value(node), scene.parent(node)
+        if scene.indexes(node) or not is_numbers(value) or isinstance(node, ast.Constant):
+            continue
+        if node is scene.root:
+            yield node, 0.0
+        elif isinstance(parent, ast.Compare) or getattr(parent, "attr", "") == "T":
+            continue
+        elif (operator_of(parent) or "?") not in skip_operands_of and is_array(value):
+            yield node, 0.3
+
+
+def factors(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+    for node, extra in _places(scene, "*/"):
+        for word in vocabulary.factors if np.ndim(scene.value(node)) else _scalars(vocabulary):
+            for factor in _oriented(word, scene.value(node)):
+                sentence = f"Missing factor: {_describe(scene, node, word)}"
+                old, inverse = scene.code(node), word.code.text.startswith("1 / ")
+                code = old.join("*", factor)
+                if inverse and factor is word.code and "(1 +" not in factor.text:
+                    code = old.join("/", Code(factor.text[4:]))
+                cost = 2.0 + extra + word.cost
+                yield scene.edit(node, code, "missing-factor", cost, sentence, speculative=True)
+
+
+def _scalars(vocabulary: Vocabulary) -> Iterator[Word]:
+    """Factors for code that works on one number at a time."""
+    for word in vocabulary.words:
+        if isinstance(word.value, float):
+            yield from vocabulary.derivatives(Word(word.code, np.asarray(word.value), word.cost))
+
+
+def _oriented(word: Word, target: Any) -> Iterator[Code]:
+    if _fits(word.value, target):
+        yield word.code
+    if np.ndim(word.value) == 1 and np.ndim(target) > 1 and _fits(word.value[:, None], target):
+        yield word.code.suffixed("[:, None]")
+
+
+def _describe(scene: Scene, node: ast.AST, word: Word) -> str:
+    slopes = [m.true.node for m in scene.true.matches(word.value) if m.true.kind == "slope"]
+    names = {node.primitive.name for node in slopes if node and node.primitive}
+    known = {"sigmoid": "the sigmoid", "tanh": "tanh", "relu": "the ReLU", "maximum": "the ReLU"}
+    subject = scene.name if node is scene.root else scene.code(node).text
+    for name in names & set(known):
+        return f"{subject} skips the derivative of {known[name]}, {word.code}."
+    return f"{subject} must be multiplied by {word.code}."
+
+
+def scales(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+    has_scale = False
+    for node in scene.nodes:
+        value, parent = scene.value(node), scene.parent(node)
+        if not is_scalar(value) or scene.indexes(node) or isinstance(parent, ast.Compare):
+            continue
+        assignment = getattr(scene.site.statement, "op", None) if node is scene.root else None
+        multiplies = isinstance(getattr(parent, "op", assignment), ast.Mult | ast.Div)
+        has_scale |= multiplies
+        if isinstance(parent, ast.BinOp) and multiplies:
+            yield from _without(scene, parent, node)
+        branch = called(parent) == "where" or (node is scene.root and not assignment)
+        if multiplies or branch or called(parent) == "sqrt" or assignment:
+            cause = "scale" if value else "unexplained"
+            spell = _respelled(scene, vocabulary, node, cause)
+            yield scene.edit(node, UNKNOWN, cause, 1.05, "", unknown=(float(value), spell))
+    for node in scene.nodes:
+        term = operator_of(scene.parent(node)) in ("+", "-") and is_array(scene.value(node))
+        if (node is scene.root or term) and not scene.indexes(node):
+            cost = 1.6 - 0.25 * has_scale + 0.05 * (node is not scene.root)
+            spell = _rescaled(scene, vocabulary, node, cost)
+            code = scene.code(node).join("*", UNKNOWN)
+            yield scene.edit(node, code, "scale", cost, "", unknown=(1.0, spell))
+    yield from reassigned(scene, "*=", "/=", "scale", 1.1, "Wrong scale")
+    yield from reassigned(scene, "/=", "*=", "scale", 1.1, "Wrong scale")
+
+
+def _without(scene: Scene, product: ast.BinOp, scalar: ast.expr) -> Iterator[Edit]:
+    left, right = scene.code(product.left), scene.code(product.right)
+    if scalar is product.right or isinstance(product.op, ast.Mult):
+        sentence = f"Wrong scale: the factor {scene.code(scalar)} does not belong here."
+        cause = "sign" if scene.value(scalar) == -1 else "scale"
+        yield scene.edit(product, left if scalar is product.right else right, cause, 1.0, sentence)
+    if scalar is product.right:
+        code = left.join("/" if isinstance(product.op, ast.Mult) else "*", right)
+        yield scene.edit(product, code, "scale", 1.1, f"Wrong scale: it should be {code}.")
+
+
+Spell = Callable[[float], Iterator[Edit]]
+
+
+def _respelled(scene: Scene, vocabulary: Vocabulary, node: ast.expr, cause: str) -> Spell:
+    def spell(value: float) -> Iterator[Edit]:
+        if value * scene.value(node) < 0:
+            return
+        ratios = vocabulary.spellings(abs(value))
+        options = [(ratio.times(), ratio.cost) for ratio in ratios]
+        options += [(Code("1"), 0.0)] * bool(np.isclose(abs(value), 1))
+        for code, cost in options:
+            code = code.negated() if value < 0 else code
+            sentence = f"Wrong scale: {scene.code(node)} should be {code}."
+            yield scene.edit(node, code, cause, 1.05 + cost, sentence)
+
+    return spell
+
+
+def _rescaled(scene: Scene, vocabulary: Vocabulary, node: ast.expr, cost: float) -> Spell:
+    def spell(value: float) -> Iterator[Edit]:
+        subject = scene.name if node is scene.root else scene.code(node)
+        for ratio in vocabulary.spellings(value) if value > 0 else ():
+            sentence = f"Wrong scale: {subject} lacks the factor {ratio.times()}."
+            code = ratio.times(scene.code(node))
+            yield scene.edit(node, code, "scale", cost + ratio.cost / 2, sentence)
+
+    return spell
+
+
+def accumulations(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+    yield from reassigned(scene, "=", "+=", "missing-path", 0.9, "Missing path")
+    yield from reassigned(scene, "=", "-=", "missing-path", 1.5, "Missing path")
+    yield from reassigned(scene, "=", "*=", "missing-factor", 1.5, "Missing factor")
+    statement, target = scene.site.statement, scene.site.target
+    if isinstance(target, ast.Subscript) and vocabulary.np and scene.site.role == "value":
+        index = ast.unparse(target.slice)
+        index = f"{vocabulary.np}.s_[{index}]" if ":" in index else index
+        function = "subtract" if isinstance(getattr(statement, "op", 0), ast.Sub) else "add"
+        arguments = f"{scene.code(target.value)}, {index}, {scene.code(scene.root)}"
+        change = (*scene.file.span(statement), f"{vocabulary.np}.{function}.at({arguments})")
+        sentence = (
+            f"Missing path: where an index repeats, {scene.name} keeps one contribution only."
+        )
+        yield Edit(scene, (change,), "missing-path", 1.2, sentence)
+
+
+def paths(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+    """Add a term, with a coefficient that is worked out if it is not 1."""
+    for node, extra in _places(scene, "+"):
+        value, old = scene.value(node), scene.code(node)
+        is_sum = operator_of(node) in ("+", "-") or isinstance(node, ast.Name)
+        if extra and not is_sum and not any(m.is_gradient for m in scene.true.matches(value)):
+            continue  # in the middle of a derivative, where no path joins
+        empty = not np.any(value) and node is scene.root
+        for term in _terms(scene, vocabulary, node):
+            cost = 1.9 + extra + term.cost
+            spell = _added(scene, vocabulary, node, term.code, cost)
+            if empty:
+                sentence = f"Missing path: {scene.name} drops {term.code}."
+                yield scene.edit(node, term.code, "missing-path", cost, sentence, speculative=True)
+            else:
+                code = old.join("+", UNKNOWN.join("*", term.code))
+                traits = {"speculative": True, "unknown": (0.0, spell)}
+                yield scene.edit(node, code, "missing-path", cost, "", **traits)
+
+
+def _added(scene: Scene, vocabulary: Vocabulary, node: ast.expr, term: Code, cost: float) -> Spell:
+    def spell(value: float) -> Iterator[Edit]:
+        options = [(term, 0.0)]
+        if not np.isclose(abs(value), 1, rtol=1e-4):
+            options = [(r.times(term), r.cost / 2) for r in vocabulary.spellings(abs(value))]
+        for code, extra in options:
+            subject = scene.name if node is scene.root else scene.code(node)
+            sentence = f"Missing path: {subject} also receives {'-' * (value < 0)}{code}."
+            total = scene.code(node).join("+" if value > 0 else "-", code)
+            yield scene.edit(node, total, "missing-path", cost + extra, sentence)
+
+    return spell
+
+
+def _terms(scene: Scene, vocabulary: Vocabulary, node: ast.expr) -> Iterator[Word]:
+    target = scene.value(node)
+    shape = np.shape(target)
+    for word in [*vocabulary.words, *vocabulary.phrases]:
+        if np.shape(word.value) == shape or (is_array(word.value) and _fits(word.value, target)):
+            yield word
+        if is_array(word.value) and word.value.shape == shape and vocabulary.np:
+            yield Word(Code(f"{vocabulary.np}.sign({word.code})"), None, word.cost + 0.3)
+        if is_array(word.value) and word.value.ndim == 2 and word.value.T.shape == shape:
+            yield Word(word.code.transposed(), None, word.cost + 0.2)
+        for code, _ in reduced(word.code, word.value, ["mean", "sum"] if word.cost < 0.1 else []):
+            if is_array(value := scene.evaluate(code)) and _fits(value, target):
+                yield Word(code, None, word.cost + 0.4)
+    floats = [word for word in vocabulary.arrays if word.value.dtype.kind == "f"]
+    for a, b in itertools.product(floats[:_MOST_IN_PAIRS], repeat=2):
+        for code, cost in _products(a, b, target, vocabulary.np):
+            yield Word(code, None, a.cost + b.cost + cost)
+    for a, b in itertools.product(floats[:_MOST_IN_PAIRS], vocabulary.phrases):
+        if _fits(a.value, target) and b.value.shape == shape:
+            yield Word(a.code.join("*", b.code), None, 0.7)
+
+
+def _products(a: Word, b: Word, target: Any, numpy: str | None) -> Iterator[tuple[Code, float]]:
+    shape = np.shape(target)
+    for (x, left), (y, right) in itertools.product(_both_ways(a), _both_ways(b)):
+        if left[-1] == right[-2:][0] and len(right) <= 2 and left[:-1] + right[1:] == shape:
+            yield x.join("@", y), 0.3
+    if a.value.ndim == 1 and a.value.shape + b.value.shape == shape and numpy:
+        yield Code(f"{numpy}.outer({a.code}, {b.code})"), 0.3
+    if not (_fits(a.value, target) and b.value.shape == shape):
+        return
+    product = a.code.join("*", b.code)
+    yield product, 0.4
+    yield a.code.join("/", b.code), 0.6
+    for axis in range(len(shape)) if a.value.shape == shape and len(shape) < 4 else ():
+        total = product.suffixed(f".sum(axis={axis}, keepdims=True)")
+        yield total, 0.6
+        yield b.code.join("*", total), 0.6
+
+
+def _both_ways(word: Word) -> Iterator[tuple[Code, tuple[int, ...]]]:
+    yield word.code, word.value.shape
+    if word.value.ndim == 2:
+        yield word.code.transposed(), word.value.shape[::-1]

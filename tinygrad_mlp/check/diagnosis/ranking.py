@@ -1,0 +1,106 @@
+"""Which of several edits that all mend the gradients undoes what the person did.
+
+Every number here is a cost: the search tries the cheapest edit first, and stops at one that works.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from .scene import Edit, Scene, is_array
+from .true_values import Match
+
+LARGEST_BONUS = 1.0
+
+_GRADIENT_NAME = re.compile(
+    r"(?:d[lLjJeEcC](?:oss)?_?d|delta_?|grad_?|nabla_|d_?|g_?)(\w+)|(\w+?)_?(?:grad|bar|delta)"
+)
+_TOKEN = re.compile(r"\*\*|[-+*/@<>]|\w+(?=\()")
+_NOT_A_CAUSE = {"dot": "@", "matmul": "@", "len": None, "float": None, "str": None}
+
+
+def site_cost(scene: Scene, cause: str) -> float:
+    """A statement that computes a true value is unlikely to be the wrong one."""
+    gradients = [match for match in scene.matched if match.is_gradient]
+    forward = any(match.exact and not match.is_gradient for match in scene.matched)
+    if scene.raised or cause == "stale-weights":
+        return 0.0
+    if not gradients:
+        return (1.0 if scene.misshapen else 2.5) if forward else 0.0
+    if scene.misshapen:
+        return 0.3
+    if cause in ("missing-factor", "missing-path"):
+        return 0.0  # what lacks a factor is often another true value
+    if any(match.exact for match in gradients):
+        return 1.5
+    if cause in ("scale", "reduction"):
+        return 0.3 if forward and not _GRADIENT_NAME.fullmatch(scene.name) else 0.0
+    if cause == "sign" and any(match.ratio < 0 for match in gradients):
+        return 0.0
+    return 0.8
+
+
+def naming_cost(scene: Scene, matches: list[Match]) -> float:
+    """A variable called dz should hold the δ of z, before an edit or after it."""
+    named = _GRADIENT_NAME.fullmatch(scene.name)
+    if not named:
+        return 0.25 if "err" in scene.name.lower() and scene.matched else 0.0
+    stem = named[1] or named[2]
+    subjects = [scene.variables.get(name) for name in {stem, stem.lower(), stem.upper()}]
+    nodes = {
+        match.true.node
+        for subject in filter(is_array, subjects)
+        for match in scene.true.matches(subject)
+        if match.exact and match.true.kind == "forward"
+    }
+
+    def holds_its_delta(found: list[Match]) -> bool:
+        return any(match.true.kind == "delta" and match.true.node in nodes for match in found)
+
+    return 0.5 * (holds_its_delta(scene.matched) - holds_its_delta(matches))
+
+
+def likeness_cost(edit: Edit, scenes: Sequence[Scene]) -> float:
+    """People write parallel statements alike, so an edit that restores the pattern is likely."""
+    scene = edit.scene
+    old = _pattern(scene.file.of(scene.root))
+    new = _pattern(scene.file.of(scene.root, edit.changes))
+    if old == new or scene.misshapen or edit.cause in ("missing-path", "unexplained"):
+        return 0.0
+    others = [
+        _pattern(other.file.of(other.root))
+        for other in scenes
+        if other is not scene and any(match.is_gradient for match in other.matched)
+    ]
+    return -0.75 if new in others and len(new) > 1 and new > old else 0.2 * (old in others)
+
+
+def _pattern(text: str) -> frozenset[str]:
+    tokens = {
+        _NOT_A_CAUSE.get(token, token) for token in _TOKEN.findall(re.sub(r"\[.*?\]", "", text))
+    }
+    return frozenset(token for token in tokens - ({"*"} if "/" in tokens else set()) if token)
+
+
+def skips_a_derivative(edit: Edit, matches: list[Match]) -> bool:
+    """Whether a swap of variables really puts back a derivative on the way to an earlier layer.
+
+    That is the fault in `W.T @ error` where `delta = error * y * (1 - y)` is at hand.
+    """
+    scene = edit.scene
+    start, end, text = edit.changes[0]
+    old, new = scene.evaluate(scene.file.text[start:end]), scene.evaluate(text)
+    if not (is_array(old) and is_array(new)) or old.shape != new.shape or len(edit.changes) > 1:
+        return False
+    transposed = re.search(r"\.T\b|transpose", scene.file.of(scene.root))
+    if not transposed or any(m.true.node and _is_input(m.true.node) for m in matches):
+        return False
+    deltas = all(any(m.is_gradient for m in scene.true.matches(x)) for x in (old, new))
+    ratio = np.divide(new, old, out=np.zeros(old.shape), where=old != 0)
+    passes_back = any(match.true.kind == "delta" for match in matches)
+    return deltas and passes_back and any(m.true.kind == "slope" for m in scene.true.matches(ratio))
+
+
+def _is_input(node: object) -> bool:
+    return not any(getattr(node, "parents", ()))

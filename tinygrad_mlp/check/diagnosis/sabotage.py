@@ -1,0 +1,106 @@
+"""The cause without any source: spoil the true backward pass until it gives the user's numbers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from ...autograd.graph import Node
+from ..compare import largest
+from ..inputs import Arrays
+from ..truth import Truth
+from .search import Budget
+
+_NAMES = {"maximum": "ReLU", "relu": "ReLU", "multiply": "elementwise factor", "where": "selection"}
+_LINEAR = {"add", "subtract", "negative", "positive", "copy", "astype"}
+
+
+def explain(
+    truth: Truth, gradients: Arrays, wrong: Sequence[str], budget: Budget
+) -> tuple[str, str] | None:
+    """A cause and a sentence, if some simple fault gives exactly the user's gradients."""
+    expected = {name: truth.expected[name] for name in wrong}
+    if any(e.directions is not None for e in expected.values()):
+        return None
+    names = ", ".join(wrong)
+    if all(_equal(gradients[name].T, e.values) for name, e in expected.items()):
+        return "transpose", f"Wrong way round: the gradient of {names} is transposed."
+    first = expected[wrong[0]].values
+    ratio = float(np.vdot(first, gradients[wrong[0]]) / np.vdot(first, first))
+    enough = sum(e.values.size for e in expected.values()) > 1  # one number always has a ratio
+    if (
+        enough
+        and ratio
+        and all(_equal(gradients[n], ratio * e.values) for n, e in expected.items())
+    ):
+        if np.isclose(ratio, -1):
+            return "sign", f"Wrong sign: the gradient of {names} is the true one, negated."
+        if ratio > 0:
+            return (
+                "scale",
+                f"Wrong scale: the gradient of {names} is {ratio:.6g} times the true one.",
+            )
+    if truth.trace is None:
+        return None
+    call = truth.trace.call
+    for cause, sentence, nodes, operand, factor in _faults(truth.trace.nodes):
+        if budget.spent:
+            break
+        with _spoiled(nodes, operand, factor):
+            parts = call.pull([np.ones(call.result.shape)], traced=False)
+        spoiled = dict(zip(call.arguments, parts, strict=True))
+        if all(_equal(gradients[name], spoiled[name]) for name in spoiled if name in gradients):
+            return cause, sentence
+    return None
+
+
+def _equal(a: np.ndarray, b: np.ndarray) -> bool:
+    return a.shape == np.shape(b) and largest(a - b) <= 1e-5 * largest(b) + 1e-14
+
+
+def _faults(nodes: list[Node]) -> Iterator[tuple[str, str, list[Node], int, float | None]]:
+    """One operation, or all that one place in a loop made. None skips the derivative."""
+    places: dict[object, list[Node]] = defaultdict(list)
+    for node in nodes:
+        if node.primitive and node.primitive.vjps and not node.bypass:
+            places[node.code, node.offset, node.primitive].append(node)
+    groups = [part for g in places.values() for part in (g, g[:-1], g[1:]) if len(part) > 1]
+    for group in [[node] for g in places.values() for node in g] + groups:
+        node = group[0]
+        assert node.primitive
+        name, line = node.primitive.name, node.location[1]
+        what = f"the {_NAMES.get(name, name)} on line {line} of the loss"
+        for i, parent in enumerate(node.parents):
+            if parent is None or not parent.needs_grad:
+                continue
+            by_array = all(np.ndim(x) for x in node.operands) or name not in ("multiply", "divide")
+            if node.primitive.elementwise and name not in _LINEAR and by_array:
+                sentence = f"Missing factor: the error skips the derivative of {what}."
+                yield "missing-factor", sentence, group, i, None
+            if any(n.parents[i] and n.parents[i].uses > 1 for n in group):  # type: ignore[union-attr]
+                yield (
+                    "missing-path",
+                    f"Missing path: nothing flows back through {what}.",
+                    group,
+                    i,
+                    0,
+                )
+                yield "sign", f"Wrong sign: on the path through {what}.", group, i, -1
+
+
+@contextmanager
+def _spoiled(nodes: list[Node], operand: int, factor: float | None) -> Iterator[None]:
+    primitive = nodes[0].primitive
+    assert primitive
+    rules, rule = list(primitive.vjps), primitive.vjps[operand]
+    if rule is not None:
+        rules[operand] = lambda g, *a, **k: g if factor is None else factor * rule(g, *a, **k)
+    try:
+        for node in nodes:
+            node.primitive = replace(primitive, vjps=rules)
+        yield
+    finally:
+        for node in nodes:
+            node.primitive = primitive

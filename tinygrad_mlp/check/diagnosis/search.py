@@ -1,0 +1,295 @@
+"""Edit and rerun: tries the likeliest edits first, until one makes every gradient right."""
+
+import heapq
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..claims import read_claims
+from ..inputs import Arrays
+from ..truth import Truth
+from . import formulas, omissions, ranking, slips, stale
+from .confirm import Confirmer
+from .program import Patch, Program
+from .scene import UNKNOWN, Edit, Scene, same
+from .true_values import TrueValues, is_numbers
+from .vocabulary import Vocabulary
+from .watch import RAISED
+
+Family = Callable[[Scene, Vocabulary], Iterable[Edit]]
+
+# Each family of edits, with its usual cause and the cost of its cheapest member.
+_FAMILIES: list[tuple[Family, str, float]] = [
+    (stale.early_updates, "stale-weights", 0.5),
+    (slips.signs, "sign", 0.85),
+    (slips.transposes, "transpose", 0.9),
+    (omissions.accumulations, "missing-path", 0.9),
+    (slips.reductions, "reduction", 0.95),
+    (slips.variables, "wrong-argument", 1.0),
+    (slips.indices, "wrong-argument", 1.0),
+    (omissions.scales, "scale", 1.0),
+    (formulas.formulas, "unexplained", 1.3),
+    (omissions.paths, "missing-path", 1.9),
+    (omissions.factors, "missing-factor", 1.95),
+    (formulas.derivatives, "unexplained", 2.0),
+]
+_UNPROMISING = 2.5  # added to a speculative edit that gives no true value
+_BYSTANDER = 2.0  # added at a site that does not feed exactly the wrong gradients
+
+
+@dataclass
+class Budget:
+    reruns: int
+    deadline: float
+
+    @property
+    def spent(self) -> bool:
+        return self.reruns <= 0 or time.monotonic() > self.deadline
+
+
+def patches_of(edits: Iterable[Edit]) -> list[Patch]:
+    return [(edit.scene.site.unit, change) for edit in edits for change in edit.changes]
+
+
+class Search:
+    """Looks for one more edit, on top of those that are `applied`."""
+
+    def __init__(
+        self, confirmer: Confirmer, true: TrueValues, applied: Sequence[Edit] = ()
+    ) -> None:
+        self.confirmer, self.true = confirmer, true
+        self.program: Program = confirmer.program
+        self.truth: Truth = confirmer.truth
+        self.base = patches_of(applied)
+        self.gradients = self.read(self.program.run(self.base))
+        self.wrong = self.wrong_in(self.gradients)
+        watched = self.program.watch(self.base).items()
+        self.scenes = [Scene(site, runs, true, self.gradients is None) for site, runs in watched]
+        self.feeds = {scene: self._fed_by(scene) for scene in self.scenes}
+        # Edits that mend some of the gradients, or a value on the way: there may be two faults.
+        self.partial: list[Edit] = []
+        self.promising: list[Edit] = []
+        self._queue: list[tuple[float, int, Callable[[], Edit | None]]] = []
+        self._order = itertools.count()
+        self._seen: set[object] = set()
+        self._budget = Budget(0, 0)
+        for scene in self.scenes:
+            self._plan(scene)
+
+    def read(self, returned: Any) -> Arrays | None:
+        """The gradients of a run, unless it raised or got a shape wrong."""
+        claims = read_claims(returned, self.truth.inputs)
+        return None if claims.complaints or claims.misshapen else claims.gradients
+
+    def wrong_in(self, gradients: Arrays | None) -> set[str]:
+        names = set(self.truth.names)
+        if gradients is None:
+            return names
+        if names <= set(gradients):
+            return {row.name for row in self.truth.compare(gradients) if row.status == "wrong"}
+        if self.gradients is not None and set(gradients) != set(self.gradients):
+            return names
+        expected = self.truth.expected
+        claimed = names & set(gradients)
+        return {n for n in claimed if expected[n].compare(n, gradients[n]).status == "wrong"}
+
+    def _fed_by(self, scene: Scene) -> set[str] | None:
+        """The gradients that change when the site's value is disturbed, if that can be told."""
+        if self.gradients is None or not _is_disturbable(scene.runs[0].value):
+            return None
+        disturb = partial(_disturbed, np.random.default_rng(0))
+        moved = self.read(self.program.run_replacing(scene.site, disturb, self.base))
+        if moved is None:
+            return None
+        return {name for name, g in self.gradients.items() if not same(moved.get(name), g)}
+
+    def _plan(self, scene: Scene) -> None:
+        fed = self.feeds[scene]
+        offset = 0.0
+        if fed is not None and not fed & self.wrong:
+            return
+        if fed is not None and not self.wrong <= fed:
+            offset = _BYSTANDER
+        elif fed is not None and fed > self.wrong and len(scene.runs) == 1:
+            offset = _BYSTANDER / 2
+        vocabulary = Vocabulary(scene)
+        for family, cause, cheapest in _FAMILIES:
+            cost = offset * (cause != "stale-weights") + ranking.site_cost(scene, cause)
+            expand = partial(self._expand, family(scene, vocabulary), cost)
+            self._push(cost + cheapest - ranking.LARGEST_BONUS, expand)
+
+    def _push(self, cost: float, task: Callable[[], Edit | None]) -> None:
+        heapq.heappush(self._queue, (cost, next(self._order), task))
+
+    def run(self, budget: Budget) -> Edit | None:
+        self._budget = budget
+        while self._queue and not budget.spent:
+            if edit := heapq.heappop(self._queue)[2]():
+                return edit
+        return None
+
+    @property
+    def finished(self) -> bool:
+        return not self._queue
+
+    def _expand(self, edits: Iterable[Edit], offset: float) -> None:
+        for edit in _until_error(edits):
+            if self._budget.spent:
+                return
+            if (edit.scene, edit.changes) not in self._seen:
+                self._seen.add((edit.scene, edit.changes))
+                cost = offset + edit.cost - ranking.LARGEST_BONUS
+                self._push(cost, partial(self._preview, edit, offset))
+
+    def _preview(self, edit: Edit, offset: float) -> None:
+        """Evaluate the edit on the recorded variables, which costs far less than a rerun."""
+        scene = edit.scene
+        values = scene.values_with(edit, edit.unknown[0] + 0.5 if edit.unknown else 1.0)
+        old = [run.value for run in scene.kept]
+        if values is not None and not _is_plausible(scene, values, old):
+            return
+        matches = scene.matches(values) if values else []
+        gained = any(match.is_gradient for match in matches)
+        if edit.unknown and values and is_numbers(values[-1]) and is_numbers(old[-1]):
+            before = scene.stored(scene.kept[-1], old[-1])
+            after = scene.stored(scene.kept[-1], values[-1])
+            comparable = is_numbers(after) and np.shape(after) == np.shape(before)
+            gained = comparable and self.true.lies_between(before, np.subtract(after, before * 1.0))
+        cost = offset + edit.cost - 0.1 * gained
+        if edit.speculative and not (gained or matches):
+            cost += _UNPROMISING if values else _UNPROMISING / 2
+        if edit.unknown:
+            return self._push(cost - ranking.LARGEST_BONUS, partial(self._solve, edit, offset))
+        hints = ranking.likeness_cost(edit, self.scenes)
+        if edit.cause in ("missing-factor", "missing-path"):
+            hints += ranking.naming_cost(scene, matches)
+        # A factor belongs at the last place where it fits; any other fault at the first.
+        age = self.scenes.index(scene) * (-1e-3 if edit.cause == "missing-factor" else 1e-3)
+        if edit.cause == "wrong-argument" and ranking.skips_a_derivative(edit, matches):
+            sentence = edit.sentence.replace("Wrong argument", "Missing factor")
+            sentence = f"{sentence[:-1]}, so the error skips the activation's derivative."
+            edit = replace(edit, cause="missing-factor", sentence=sentence)
+        if gained and not scene.matched and self.wrong <= (self.feeds[scene] or set()):
+            self.promising.append(replace(edit, cost=cost))
+        cost += max(hints, -0.9) + age
+        return self._push(cost, partial(self._rerun, edit, cost))
+
+    def _gradients_with(self, edit: Edit, unknown: float = 1.0) -> Arrays | None:
+        self._budget.reruns -= 1
+        patches = [
+            (unit, (start, end, text.replace(UNKNOWN.text, f"({unknown!r})")))
+            for unit, (start, end, text) in patches_of([edit])
+        ]
+        return self.read(self.program.run([*self.base, *patches]))
+
+    def _rerun(self, edit: Edit, cost: float) -> Edit | None:
+        gradients = self._gradients_with(edit)
+        wrong = self.wrong_in(gradients)
+        if not gradients or not wrong < self.wrong:
+            return None
+        patches = [*self.base, *patches_of([edit])]
+        mended = [name for name in self.truth.names if name in gradients and name not in wrong]
+        if wrong and len(self.partial) > 5:
+            return None
+        if not self.confirmer.holds_on_fresh_values(patches, mended):
+            return None
+        if wrong:
+            self.partial.append(edit)
+            return None
+        sized = edit.cause in ("scale", "reduction", "missing-path") or self.gradients is None
+        failures = sized and self.confirmer.failures_at_other_sizes(patches, mended)
+        if not failures:
+            return edit
+        self._push(cost + 0.5 + 0.1 * failures, lambda: edit)
+        return None
+
+    def _solve(self, edit: Edit, offset: float) -> None:
+        """Find the edit's unknown number by secant steps on the gradient that it fits best."""
+        assert edit.unknown
+        start, spell = edit.unknown
+        if self.gradients is None:
+            return
+        x0, x1 = start, start * 1.25 if start else 0.5
+        errors0 = self._errors(self.gradients, self.wrong)
+        for _ in range(8):
+            errors1 = self._errors(self._gradients_with(edit, x1), errors0)
+            fits = [_secant(errors0[name], errors1[name], name) for name in errors1]
+            _, left, step, name = min(fits, default=(True, np.inf, 0.0, ""))
+            if not left < 0.5:
+                return
+            x0, x1, errors0 = x1, x0 + step * (x1 - x0), {name: errors1[name]}
+            if left < 1e-5 or abs(x1 - x0) <= 1e-6 * abs(x1):
+                if abs(x1) > 1e-9:
+                    self._expand(spell(x1), offset)
+                return
+
+    def _errors(self, gradients: Arrays | None, names: Iterable[str]) -> Arrays:
+        errors = {}
+        for name in names if gradients else ():
+            expected, claimed = self.truth.expected[name], (gradients or {}).get(name)
+            if claimed is not None and expected.directions is not None:
+                claimed = expected.directions @ claimed.ravel() / np.sqrt(claimed.size)
+            if claimed is not None:
+                errors[name] = np.ravel(claimed - expected.values)
+        return errors
+
+
+def _secant(before: np.ndarray, after: np.ndarray, name: str) -> tuple[bool, float, float, str]:
+    """Whether the fit says nothing, the share of the error that it leaves, and its step."""
+    change = after - before
+    step = -(before @ change) / (change @ change)
+    left = np.linalg.norm(before + step * change) / np.linalg.norm(before)
+    if not np.isfinite(left):
+        return True, np.inf, 0.0, name
+    return before.size == 1, float(left), float(step), name
+
+
+def _until_error(edits: Iterable[Edit]) -> Iterator[Edit]:
+    """Edits are thought up from the user's values, which may be of any kind."""
+    try:
+        yield from edits
+    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
+        if _STRICT:
+            raise
+
+
+_STRICT = True
+
+
+def _is_plausible(scene: Scene, values: list[Any], old: list[Any]) -> bool:
+    if values[0] is RAISED or all(map(same, values, old)):
+        return False
+    if scene.misshapen or not all(map(is_numbers, [*values, *old])):
+        return True
+    pairs = list(zip(values, old, strict=True))
+    # A reduction over the wrong axis may still broadcast, so a smaller rank is allowed to change.
+    return (
+        all(np.shape(a) == np.shape(b) for a, b in pairs)
+        or any(word in scene.file.of(scene.root) for word in ("sum", "mean", "max", "["))
+        or scene.site.role != "value"
+        or hasattr(scene.site.statement, "op")
+    )
+
+
+def _is_disturbable(x: Any) -> bool:
+    if isinstance(x, list | tuple | dict):
+        items = x.values() if isinstance(x, dict) else x
+        return any(map(_is_disturbable, items))
+    return isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind in "fb")
+
+
+def _disturbed(rng: np.random.Generator, x: Any) -> Any:
+    if isinstance(x, dict):
+        return {key: _disturbed(rng, item) for key, item in x.items()}
+    if isinstance(x, list | tuple):
+        return getattr(x, "_make", type(x))([_disturbed(rng, item) for item in x])
+    if not _is_disturbable(x):
+        return x
+    if isinstance(x, np.ndarray) and x.dtype == bool:
+        return ~x
+    return x + rng.uniform(0.1, 0.5, np.shape(x)) * (1 + np.abs(x))

@@ -1,0 +1,227 @@
+"""The text of the user's functions, the expressions in them, and compiling them with changes."""
+
+import ast
+import gc
+import itertools
+import linecache
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import CodeType, FrameType, FunctionType
+from typing import Any, Literal
+
+# Replace the characters from start to end of a file by some text.
+Change = tuple[int, int, str]
+# Changed code reaches the hooks through this constant, so that no name is added to its globals.
+HOOKS = repr("<tinygrad_mlp hooks>")
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_OURS = tuple(os.path.join(_PACKAGE, part) for part in ("check", "autograd", "nn", "testing"))
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen", _PACKAGE)
+_OUTPUT = re.compile(
+    r"(p?print|display|sleep|(plt|ax|fig|logging|logger|log|time|warnings|os|shutil)\.[\w.]+"
+    r"|.*\.(save\w*|dump|write\w*|tofile|to_csv|flush))$"
+)
+
+
+class SourceFile:
+    def __init__(self, name: str, lines: list[str]) -> None:
+        self.name, self.lines, self.text = name, lines, "".join(lines)
+        self.starts = list(itertools.accumulate(map(len, lines), initial=0))
+        self.tree = ast.parse(self.text)
+        self.parents = {c: n for n in ast.walk(self.tree) for c in ast.iter_child_nodes(n)}
+
+    def span(self, node: Any) -> tuple[int, int]:
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno, node.end_col_offset)
+
+    def _offset(self, line: int, byte: int) -> int:
+        return self.starts[line - 1] + len(self.lines[line - 1].encode()[:byte].decode())
+
+    def of(self, node: ast.AST, changes: Iterable[Change] = ()) -> str:
+        """The node's text, with the changes that lie inside it."""
+        position, end = self.span(node)
+        parts = []
+        for start, stop, text in sorted(changes, key=lambda change: change[:2]):
+            if position <= start and stop <= end:
+                parts += [self.text[position:start], text]
+                position = stop
+        return "".join([*parts, self.text[position:end]])
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+
+@dataclass(eq=False)
+class Unit:
+    """An outermost function or lambda that ran."""
+
+    file: SourceFile
+    node: Any
+    code: CodeType
+    functions: list[FunctionType]
+    # The changes that take printing, plotting and saving out of it.
+    muting: list[Change] = field(default_factory=list)
+
+    def compiled(self, changes: Iterable[Change], hooks: object) -> CodeType:
+        free = ", ".join(name for name in self.code.co_freevars if name != "__class__")
+        mentioned = ", ".join(self.code.co_freevars)  # an edit must not shrink the closure
+        changes = [*self.muting, *changes]
+        if isinstance(self.node, ast.Lambda):
+            start, end = self.file.span(self.node.body)
+            body = self.file.of(self.node.body, changes)
+            kept = f"({body}) if 1 else [{mentioned}]"
+            indent, text = "  ", f"({self.file.of(self.node, [(start, end, kept)])})"
+        else:
+            indent = self.file.lines[self.node.lineno - 1][: self.node.col_offset]
+            text = self.file.of(self.node, changes)
+            if mentioned:
+                last = self.node.body[-1]
+                text += f"\n{self.file.lines[last.lineno - 1][: last.col_offset]}[{mentioned}]"
+        owner = next((n for n in self.file.around(self.node) if isinstance(n, ast.ClassDef)), None)
+        header = f"class {owner.name}:\n" if owner else "if 1:\n" * bool(indent and not free)
+        if free:
+            header = f"def _({free}):\n{indent[:1] * bool(header)}{header}"
+        code = compile(f"{header}{indent}{text}\n", self.file.name, "exec", dont_inherit=True)
+        found = next(c for c in _nested(code) if c.co_name == self.code.co_name)
+        return _with_hooks(found, hooks)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """An expression that a statement stores, returns, loops over or indexes with."""
+
+    unit: Unit
+    statement: ast.stmt
+    root: ast.expr
+    role: Literal["value", "index", "control"]
+    target: ast.expr | None = None
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _with_hooks(value: Any, hooks: object) -> Any:
+    if isinstance(value, CodeType):
+        return value.replace(co_consts=tuple(_with_hooks(c, hooks) for c in value.co_consts))
+    return hooks if isinstance(value, str) and value == HOOKS[1:-1] else value
+
+
+def functions_run_by(run: Callable[[], object]) -> dict[CodeType, dict[str, Any]]:
+    """The user's code that `run` calls, with its globals. Libraries are left out."""
+    found: dict[CodeType, dict[str, Any]] = {}
+
+    def note(frame: FrameType, event: str, arg: object) -> None:
+        name = frame.f_code.co_filename
+        if event != "call" or name.startswith(_OURS) or frame.f_back is None:
+            return
+        # What the checker calls directly is the user's, even if it is installed.
+        direct = frame.f_back.f_code.co_filename.startswith(_OURS[0])
+        module = str(frame.f_globals.get("__name__")).partition(".")[0]
+        installed = name.startswith(_LIBRARIES) or "site-packages" in name
+        own = direct and module != "numpy" and module not in sys.stdlib_module_names
+        if not installed or own or any(code.co_filename == name for code in found):
+            found[frame.f_code] = frame.f_globals
+
+    previous = sys.getprofile()
+    sys.setprofile(note)
+    try:
+        with suppress(Exception):
+            run()
+    finally:
+        sys.setprofile(previous)
+    return found
+
+
+def units_of(codes: dict[CodeType, dict[str, Any]]) -> list[Unit]:
+    inner = {nested for code in codes for nested in _nested(code)}
+    outermost = [code for code in codes if code not in inner]
+    functions = [f for f in gc.get_referrers(*outermost) if isinstance(f, FunctionType)]
+    files: dict[str, SourceFile] = {}
+    units = []
+    for code in outermost:
+        name = code.co_filename
+        if name not in files:
+            linecache.checkcache(name)
+            try:
+                files[name] = SourceFile(name, linecache.getlines(name, codes[code]))
+            except (SyntaxError, ValueError):
+                continue
+        node = next((n for n in files[name].parents if _defines(n, code)), None)
+        owners = [f for f in functions if f.__code__ is code]
+        if node is not None and owners:
+            muting = [(*files[name].span(n), "pass") for n in ast.walk(node) if _is_output(n)]
+            units.append(Unit(files[name], node, code, owners, muting))
+    return units
+
+
+def _defines(node: Any, code: CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        first = min(n.lineno for n in [node, *node.decorator_list])
+        return (node.name, first) == (code.co_name, code.co_firstlineno)
+    if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
+        body = node.body
+        place = (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset)
+        return node.lineno == code.co_firstlineno and place in set(code.co_positions())
+    return False
+
+
+def _is_output(node: ast.AST) -> bool:
+    if isinstance(node, ast.With):
+        return bool(re.search(r"open\(.*'[wax]b?\+?'", ast.unparse(node.items[0])))
+    call = node.value if isinstance(node, ast.Expr) else None
+    return isinstance(call, ast.Call) and bool(_OUTPUT.match(ast.unparse(call.func)))
+
+
+def sites_of(unit: Unit) -> Iterator[Site]:
+    for node in ast.walk(unit.node):
+        if not isinstance(node, ast.stmt | ast.Lambda):
+            continue
+        start, end = unit.file.span(node)
+        if any(low <= start and end <= high for low, high, _ in unit.muting):
+            continue
+        if isinstance(node, ast.Lambda):
+            statement = next(n for n in unit.file.around(node) if isinstance(n, ast.stmt))
+            yield Site(unit, statement, node.body, "value")
+        elif isinstance(node, ast.For | ast.If | ast.While):
+            yield Site(unit, node, node.iter if isinstance(node, ast.For) else node.test, "control")
+        elif isinstance(node, ast.Return | ast.Expr) and node.value:
+            yield from _values(unit, node, node.value, None)
+        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            yield from _values(unit, node, node.value, target)
+            for part in ast.walk(target):
+                if isinstance(part, ast.Subscript):
+                    for index in getattr(part.slice, "elts", [part.slice]):
+                        bounds = [index.lower, index.upper] if type(index) is ast.Slice else [index]
+                        yield from (Site(unit, node, bound, "index") for bound in bounds if bound)
+
+
+def _values(unit: Unit, statement: ast.stmt, root: ast.expr, target: Any) -> Iterator[Site]:
+    """One site per entry of a tuple or dict, or per argument of a call such as append."""
+    parts: list[ast.expr] | None = None
+    if isinstance(root, ast.Tuple | ast.List):
+        parts = root.elts
+    elif isinstance(root, ast.Dict):
+        parts = root.values
+    elif isinstance(root, ast.Call) and not any(type(a) is ast.GeneratorExp for a in root.args):
+        only_effect = isinstance(statement, ast.Expr) and root is statement.value
+        if only_effect or ast.unparse(root.func) == "dict":
+            parts = [*root.args, *(keyword.value for keyword in root.keywords)]
+    if parts is not None:
+        targets = getattr(target, "elts", [])
+        for i, part in enumerate(parts):
+            own = targets[i] if len(targets) == len(parts) else None
+            yield from _values(unit, statement, part, own)
+    elif not isinstance(root, ast.Lambda | ast.Starred | ast.Yield | ast.YieldFrom):
+        yield Site(unit, statement, root, "value", target)

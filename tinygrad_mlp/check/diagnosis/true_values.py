@@ -1,0 +1,147 @@
+"""Every value that a right backward pass could compute on the way, to be looked up by content."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ...autograd.backward import propagate, with_bypassed
+from ...autograd.graph import Node
+from ...autograd.ops.indexing import Pieces
+from ..truth import Truth
+
+# A node's value, its δ, one path's share of a δ, or the derivative of an elementwise operation.
+Kind = Literal["forward", "delta", "part", "slope"]
+
+_PARALLEL = 1e-9  # 1 − |cosine|
+_MOST_ROWS, _MOST_NUMBERS = 32, 20_000_000
+
+
+@dataclass(frozen=True)
+class TrueValue:
+    kind: Kind
+    array: np.ndarray
+    node: Node | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """A value equals `ratio` times a true one."""
+
+    true: TrueValue
+    ratio: float
+
+    @property
+    def exact(self) -> bool:
+        return abs(self.ratio - 1) < 1e-4
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.true.kind in ("delta", "part")
+
+
+class TrueValues:
+    def __init__(self, truth: Truth) -> None:
+        self.all = [v for v in _collect(truth) if unit_vector(v.array) is not None]
+        self.constants = _constants(truth)
+        by_size: dict[int, list[tuple[TrueValue, np.ndarray]]] = defaultdict(list)
+        room = _MOST_NUMBERS
+        for value in self.all:
+            for form in _forms(value.array) if room > 0 else ():
+                if unit_vector(form) is not None:
+                    by_size[form.size].append((value, form.ravel()))
+                    room -= form.size
+        self._values = {size: [value for value, _ in found] for size, found in by_size.items()}
+        self._lengths, self._directions = {}, {}
+        for size, found in by_size.items():
+            rows = np.array([row for _, row in found], float)
+            self._lengths[size] = np.linalg.norm(rows, axis=1)
+            self._directions[size] = rows / self._lengths[size][:, None]
+
+    def matches(self, x: Any) -> list[Match]:
+        """The true values that `x` is a multiple of, as they are, transposed or row by row."""
+        direction = unit_vector(x)
+        if direction is None or direction.size not in self._values:
+            return []
+        size = direction.size
+        cosines = self._directions[size] @ direction
+        ratios = cosines * np.linalg.norm(np.ravel(x) * 1.0) / self._lengths[size]
+        found = [
+            Match(self._values[size][i], float(ratios[i]))
+            for i in np.flatnonzero(1 - np.abs(cosines) < _PARALLEL)
+        ]
+        return found if size > 1 else [match for match in found if match.exact]
+
+    def lies_between(self, x: Any, y: Any) -> bool:
+        """Whether some true gradient is a sum of multiples of both x and y."""
+        u, v = unit_vector(x), unit_vector(y)
+        if u is None or v is None or u.size != v.size or u.size not in self._values:
+            return False
+        across = unit_vector(v - (u @ v) * u) if abs(u @ v) < 1 - _PARALLEL else None
+        if across is None:
+            return False
+        along_u, along_v, rest = (self._directions[u.size] @ np.array([u, v, across]).T).T
+        mixed = np.maximum(np.abs(along_u), np.abs(along_v)) < 1 - _PARALLEL
+        gradient = [value.kind in ("delta", "part") for value in self._values[u.size]]
+        return bool(np.any(mixed & gradient & (along_u**2 + rest**2 > 1 - _PARALLEL)))
+
+
+def is_numbers(x: Any) -> bool:
+    if isinstance(x, np.ndarray | np.generic):
+        return x.dtype.kind in "biuf"
+    return isinstance(x, int | float)
+
+
+def unit_vector(x: Any) -> np.ndarray | None:
+    if not is_numbers(x):
+        return None
+    flat = np.asarray(x, float).ravel()
+    length = np.sqrt(flat @ flat)
+    return flat / length if 0 < length < np.inf else None
+
+
+def _forms(x: np.ndarray) -> Iterator[np.ndarray]:
+    yield x
+    if x.ndim == 2 and 1 not in x.shape:
+        yield x.T
+    for axis in range(min(x.ndim, 2)) if x.ndim > 1 else ():
+        if 1 < x.shape[axis] <= _MOST_ROWS and x.size > x.shape[axis]:
+            yield from np.moveaxis(x, axis, 0)
+
+
+def _collect(truth: Truth) -> Iterator[TrueValue]:
+    for value in truth.inputs.values.values():
+        if is_numbers(value):
+            yield TrueValue("forward", np.asarray(value), None)
+    if truth.trace is None or not truth.trace.nodes:
+        for expected in truth.expected.values():
+            if expected.directions is None:
+                yield TrueValue("delta", expected.values, None)
+        return
+    order = truth.trace.nodes[::-1]
+    seed = {order[0]: np.ones(order[0].shape)}
+    for node, delta in with_bypassed(order, dict(propagate(order, seed))):
+        yield TrueValue("delta", np.asarray(delta), node)
+        if node.value is not None:
+            yield TrueValue("forward", np.asarray(node.value), node)
+        for part in _pulled(node, delta):
+            yield TrueValue("part", part, node)
+        if node.primitive and node.primitive.elementwise:
+            for slope in _pulled(node, np.ones(node.shape)):
+                if slope.size and np.ptp(slope):
+                    yield TrueValue("slope", slope, node)
+
+
+def _pulled(node: Node, g: Any) -> list[np.ndarray]:
+    parts = {node: g}
+    list(propagate([node], parts, as_written=True))
+    return [np.asarray(p.total() if type(p) is Pieces else p) for p in parts.values()]
+
+
+def _constants(truth: Truth) -> list[float]:
+    """The numbers written in the loss, such as a leaky slope."""
+    nodes = truth.trace.nodes if truth.trace else []
+    found = [x for node in nodes for x in (*node.operands, *node.params.values())]
+    return list(dict.fromkeys(x for x in found if type(x) is float and 0 < abs(x) < np.inf))
