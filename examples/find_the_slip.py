@@ -49,7 +49,7 @@ print(f"Test accuracy {accuracy:.1%}: nothing looks wrong.\n")
 assert accuracy > 0.9
 
 net = Network(64, 30, 10, lr=0.2)
-inputs = {"x": columns[0], "t": targets[0]}
+inputs = {"x": columns[0], "t": targets[0], "W1": net.W1, "W2": net.W2}
 report = tm.check_update(loss, net.train, inputs, lr=net.lr)
 print(report)
 

@@ -36,5 +36,5 @@ def loss(x: Any, t: Any, W1: Any, W2: Any) -> Any:
 def find_the_slip(x: np.ndarray, t: np.ndarray) -> check.Report:
     """Check one step of training on one sample, given as two vectors."""
     net = SlippedNet(len(x), 16, len(t), lr=0.2)
-    inputs = {"x": x[:, None], "t": t[:, None]}
+    inputs = {"x": x[:, None], "t": t[:, None], "W1": net.W1, "W2": net.W2}
     return check.check_update(loss, net.train, inputs, net.lr)
