@@ -1,3 +1,4 @@
+import queue
 import re
 import subprocess
 import sys
@@ -26,6 +27,10 @@ def wrong_when(condition):
         return {"W": backward(x, W, t)["W"] * (2 if condition(*x.shape, W.shape[1]) else 1)}
 
     return wrong
+
+
+def drained(calls):
+    return {calls.get() for _ in range(calls.qsize())}
 
 
 def failure(*args, **options):
@@ -58,13 +63,14 @@ def test_networks_follow_their_limits_and_draw_labels():
 
 
 def test_right_code_passes_on_all_kinds_of_size_even_with_one_random_example():
-    seen = set()
+    calls = queue.SimpleQueue()  # a check would put a list or a set back as it was
 
     def watched(x, W, t):
-        seen.add((*x.shape, W.shape[1]))
+        calls.put((*x.shape, W.shape[1]))
         return backward(x, W, t)
 
     assert_backward_matches(loss, watched, LINEAR, max_examples=1)
+    seen = drained(calls)
     assert {(3, 3, 3), (2, 3, 4), (4, 3, 2), (1, 3, 4), (2, 1, 4), (2, 3, 1)} <= seen
 
 
@@ -231,12 +237,13 @@ def test_a_smallest_input_that_hides_part_of_the_fault_is_not_the_one_diagnosed(
 
 
 def test_every_input_comes_from_its_own_strategy_in_the_diagnosis_too():
-    seen = []
+    calls = queue.SimpleQueue()
 
     def wrong(p, power):
-        seen.append((p.min(), power))
+        calls.put((p.min(), power))
         return {"p": 1 / p}
 
     inputs = {"p": arrays("n", low=3, high=4), "power": st.integers(5, 7)}
     assert "power = 5" in failure(lambda p, power: power * np.sum(np.log(p)), wrong, inputs)
-    assert all(least > 0 and power in (5, 6, 7) for least, power in seen)
+    seen = drained(calls)
+    assert seen and all(least > 0 and power in (5, 6, 7) for least, power in seen)
