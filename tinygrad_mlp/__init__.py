@@ -29,7 +29,7 @@ from .autograd.custom import primitive
 
 if TYPE_CHECKING:
     from . import datasets, manual, testing
-    from .check import check_backward, gradcheck
+    from .check import check_backward, check_layer, check_update, gradcheck
     from .viz import draw
 
 __version__ = "0.1.0"
@@ -37,6 +37,8 @@ __version__ = "0.1.0"
 # Loaded on first use, so that importing the package costs little more than importing NumPy.
 _LAZY = {
     "check_backward": "check",
+    "check_layer": "check",
+    "check_update": "check",
     "datasets": "datasets",
     "draw": "viz",
     "gradcheck": "check",
@@ -47,6 +49,8 @@ _LAZY = {
 __all__ = [
     "Tensor",
     "check_backward",
+    "check_layer",
+    "check_update",
     "datasets",
     "draw",
     "exp",

@@ -16,7 +16,7 @@ def loss(X, w):
 def test_a_report_as_fields_table_and_json():
     report = tm.check_backward(loss, lambda X, w: {"w": -X.sum(0), "X": w + 0 * X}, INPUTS)
     assert (report.verdict, report.wrong, bool(report)) == ("fail", ("w",), False)
-    assert str(report).startswith("FAIL  w is wrong; X is right.")
+    assert str(report).startswith("FAIL  w is wrong (relative error 2); X is right.")
     assert "at [0] got -4.5, expected 4.5" in str(report)
     fields = json.loads(report.to_json())
     assert (fields["verdict"], fields["wrong"], fields["method"]) == ("fail", ["w"], "autograd")

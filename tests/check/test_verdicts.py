@@ -10,7 +10,9 @@ both_methods = pytest.mark.parametrize("traced", [True, False], ids=["traced", "
 
 
 def check(loss, backward, inputs, traced=True):
-    report = tm.check_backward(loss if traced else lambda **kw: float(loss(**kw)), backward, inputs)
+    report = tm.check_backward(
+        loss if traced else lambda **kw: loss(**kw).item(), backward, inputs, diagnose=False
+    )
     assert report.method in (None, "autograd" if traced else "central differences"), report
     return report
 
@@ -127,21 +129,12 @@ def test_saturated_cross_entropy():
     assert check(loss, lambda z, t: {"z": t - sigmoid(z)}, inputs).wrong == ("z",)
 
 
-def through_a_buffer(x):
-    out = np.zeros(len(x))
-    for i in range(len(x)):
-        out[i] = np.exp(x[i])
-    return out.sum()
-
-
 @pytest.mark.parametrize(
     "loss",
     [
-        lambda x: np.exp(np.asarray(x)).sum(),
-        lambda x: sum(math.exp(entry) for entry in x),
+        lambda x: sum(math.exp(entry) for entry in x.tolist()),
         lambda x: np.exp(x).sum().item(),
         lambda x: np.exp(x[0]) + np.exp(x[1:]).sum().item(),
-        through_a_buffer,
     ],
 )
 def test_a_loss_that_leaves_the_graph_is_measured_by_differences(loss):

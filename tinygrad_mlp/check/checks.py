@@ -11,7 +11,9 @@ from ..autograd.tree import leaves
 from .assess import assess, report_on
 from .claims import read_claims
 from .inputs import Function, Inputs, is_float_array, plain, silence
+from .repeatable import repeatable
 from .report import Report
+from .state import State
 from .trace import Trace
 from .truth import Loss
 
@@ -22,13 +24,16 @@ def check_backward(
     """Check the gradients `backward(**inputs)` returns by name against those of `loss(**inputs)`.
 
     Both run on float64 copies of the inputs. Only the first run of `backward` may print.
+    Whatever they change is put back. `diagnose=False` skips the search for the wrong line.
     """
     if not (callable(loss) and callable(backward)):
         raise TypeError("pass the functions loss and backward themselves, not their results")
     point = Inputs.of(inputs)
-    with silence():
-        measured = Loss.of(loss, point)
-    return assess(measured, backward, point, diagnose=diagnose)
+    with State(loss, backward, *inputs.values()) as state:
+        with silence():
+            measured = Loss.of(loss, point)
+            backward = repeatable(backward, measured, point, state)
+        return assess(measured, backward, point, diagnose=diagnose)
 
 
 def gradcheck(f: Function, *arrays: Any) -> Report:
@@ -55,7 +60,7 @@ def gradcheck(f: Function, *arrays: Any) -> Report:
     def scalar(**inputs: Any) -> Any:
         return f(*inputs.values())
 
-    with silence():
+    with State(f), silence():
         result = f(*point.arguments({}).values())
         loss = scalar if isinstance(result, Tensor) and result.size == 1 else weighted
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -123,6 +124,12 @@ def silence() -> Iterator[None]:
         np.errstate(all="ignore"),
     ):
         yield
+
+
+def required(function: Function) -> list[str]:
+    """The names of the positional parameters that have no default."""
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
 def describe(error: BaseException) -> str:

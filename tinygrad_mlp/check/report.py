@@ -41,6 +41,18 @@ class Report:
 
     __repr__ = __str__  # so that a notebook and a failed assert show it
 
+    def remarking(self, sentence: str) -> "Report":
+        """The same report with one more sentence, which goes before the diagnosis."""
+        last = self._diagnosis.explanation if self._diagnosis else ""
+        first = self.explanation.removesuffix(last).rstrip()
+        return replace(self, explanation=f"{first} {sentence} {last}".strip())
+
+    def failing(self, name: str, sentence: str) -> "Report":
+        """The same report, failed for a gradient that is missing."""
+        rows = (*self.gradients, Comparison(name, "wrong", note="missing"))
+        failed = replace(self, verdict="fail", gradients=rows, fix=None)
+        return replace(failed, cause=self.cause or "missing-path").remarking(sentence)
+
     def to_json(self) -> str:
         return json.dumps(
             {"verdict": self.verdict, "wrong": self.wrong} | self._public(), default=asdict

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd import Tensor
-from ..autograd.graph import Node, backward_order
+from ..autograd.graph import Freed, Node, backward_order
 from ..autograd.primitive import Primitive
 from ..autograd.pullback import Pullback
 from .compare import largest
@@ -60,7 +60,7 @@ class Trace:
             if node.primitive and (node.primitive.selects or name in _KINKED):
                 # Noise must not move a kink, so these choose as they did the first time.
                 operands = [
-                    _with_value(x, value=seen) if isinstance(x, Tensor) else x
+                    _with_value(x, value=seen) if _is_pinnable(x, seen) else x
                     for x, seen in zip(operands, node.operands, strict=True)
                 ]
             result = _apply(node, operands)
@@ -113,11 +113,36 @@ class Trace:
                 if node.bypass in done and not as_written:
                     done[node] = done[node.bypass]
                 elif any(parent in done for parent in node.parents):
-                    pairs = zip(node.parents, node.operands, strict=True)
-                    done[node] = step(node, [done.get(parent, seen) for parent, seen in pairs])
+                    operands = [
+                        done[parent] if parent in done else operand_value(node, i)
+                        for i, parent in enumerate(node.parents)
+                    ]
+                    done[node] = step(node, operands)
             return done.get(self.root, 0.0)
 
         return _gradients(Pullback(replay, self.arrays))
+
+
+def operand_value(node: Node, position: int) -> Any:
+    """What the operation saw. Indexing forgets a large first operand, so that is computed again."""
+    if not isinstance(node.operands[position], Freed):
+        return node.operands[position]
+    forgetful, source = [], node.parents[0]
+    while source and source.known_value() is None and source.primitive:
+        forgetful.append(source)
+        source = source.parents[0] if isinstance(source.operands[0], Freed) else None
+    value = source.known_value() if source else forgetful[-1].operands[0]
+    if value is None:  # a leaf that is gone; these operations are linear in it
+        assert source is not None
+        value = np.zeros(source.shape, source.dtype)
+    for earlier in reversed(forgetful):
+        assert earlier.primitive is not None
+        value = earlier.primitive.forward(value, *earlier.operands[1:], **earlier.params)
+    return value
+
+
+def _is_pinnable(operand: Any, seen: Any) -> bool:
+    return isinstance(operand, Tensor) and not isinstance(seen, Freed)
 
 
 def _gradients(call: Pullback) -> Arrays:
@@ -144,8 +169,8 @@ def _guards(node: Node) -> list[Node]:
         live = [parent for parent in inner.parents if parent and parent.needs_grad]
         if len(live) != 1:
             break
-        pairs = zip(inner.parents, inner.operands, strict=True)
-        constants = [seen for parent, seen in pairs if parent is not live[0]]
+        others = [i for i, parent in enumerate(inner.parents) if parent is not live[0]]
+        constants = [operand_value(inner, i) for i in others]
         if _is_guard(_name(inner), constants):
             found.append(inner)
         inner = live[0]

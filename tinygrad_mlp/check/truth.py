@@ -1,5 +1,6 @@
 """The true gradients of a loss at one point, ready to be compared with many candidates."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from .claims import read_claims
 from .compare import Comparison, Expected, largest, wrong_names
 from .differences import Differences
 from .inputs import Arrays, Function, Inputs, describe, is_numeric, plain
+from .standins import with_stand_ins
 from .trace import Trace
 from .unguarded import without_epsilons
 
@@ -32,6 +34,8 @@ class Loss:
 
     def __init__(self, function: Function, on_tensors: bool) -> None:
         self.function, self.on_tensors = function, on_tensors
+        # The rounding of claimed gradients, per unit of the input: an update's is eps / lr.
+        self.resolution = 0.0
 
     def returned(self, inputs: Inputs) -> Any:
         with no_grad():
@@ -84,6 +88,9 @@ class Truth:
         else:
             self._require_finite_loss(loss(inputs))
             self.expected = Differences(loss, inputs, names).gradients()
+        if loss.resolution:
+            arrays = inputs.arrays(names)
+            self.widen({name: loss.resolution * largest(x) for name, x in arrays.items()})
         for name, expected in self.expected.items():
             if not np.isfinite(expected.values).all():
                 raise Inconclusive(
@@ -155,30 +162,39 @@ class Truth:
         return [variant] if sharp else []
 
     def _try_tracing(self) -> None:
-        try:
-            trace = Trace(self.loss.function, self.inputs, self.names)
-        except Exception as error:
-            self.untraced = str(error).split(". ")[0] or describe(error)
-            return
-        # Tensor code may cut the graph on purpose. In plain NumPy, .item() means no such thing.
-        if (self.loss.on_tensors and trace.nodes) or self._follows_the_loss(trace):
-            self.trace = trace
-        else:
-            self.untraced = "part of it leaves the graph, as .item() and .tolist() do"
+        written = self.loss.function
+        for function in (written, with_stand_ins(written)):
+            try:
+                trace = Trace(function, self.inputs, self.names)
+                # Tensor code may cut the graph on purpose. In NumPy, .item() means no such thing.
+                on_purpose = self.loss.on_tensors and function is written
+                if trace.nodes and (on_purpose or self._follows(function, trace, self.inputs)):
+                    self.trace, self.untraced = trace, ""
+                    return
+                self.untraced = "part of it leaves the graph, as .item() and .tolist() do"
+            except Exception as error:
+                self.untraced = str(error).split(". ")[0] or describe(error)
 
-    def _follows_the_loss(self, trace: Trace) -> bool:
+    def _follows(self, function: Function, trace: Trace, inputs: Inputs) -> bool:
         """Whether the engine's slope along one direction is that of the loss."""
 
-        def on_tensors(inputs: Inputs) -> float:
-            tensors = {name: Tensor(x) for name, x in inputs.arrays(self.names).items()}
+        def on_tensors(point: Inputs) -> float:
+            tensors = {name: Tensor(x) for name, x in point.arrays(self.names).items()}
             with no_grad():
-                result = self.loss.function(**inputs.arguments(tensors))
+                result = function(**point.arguments(tensors))
             return float(np.asarray(plain(result)).item())
 
+        # Stand-ins might change the loss, so they answer to the loss as written, if it is finite.
+        as_written = function is not self.loss.function and np.isfinite(self.loss(inputs))
+        differences = Differences(self.loss if as_written else on_tensors, inputs, self.names)
         rng = np.random.default_rng(0)
         direction = {name: rng.standard_normal(x.shape) for name, x in trace.arrays.items()}
         terms = [trace.gradients[name] * d for name, d in direction.items()]
-        slope, error = Differences(on_tensors, self.inputs, self.names).slope(direction)
+        slope, error = differences.slope(direction)
+        if error > 1e-3 * abs(slope) and inputs is self.inputs:  # a kink would hide a cut
+            beside = inputs.nudged(self.names, 1e-4)
+            with contextlib.suppress(ArithmeticError, ValueError, AssertionError):
+                return self._follows(function, Trace(function, beside, self.names), beside)
         gap = abs(slope - sum(term.sum() for term in terms))
         return not gap > 10 * error + TOLERANCE * max(map(largest, terms))
 

@@ -3,6 +3,7 @@
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from .holders import is_filled
 from .inputs import Function
 
 _LARGEST_EPSILON = 1.001e-6
@@ -39,7 +40,7 @@ def without_epsilons(loss: Function) -> Function | None:
         for name in scope.keys() & code.co_names:
             scope[name] = rewritten(scope[name], calls_log)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            if _is_filled(original):
+            if is_filled(original):
                 cell.cell_contents = rewritten(original.cell_contents, calls_log)
         copy.__defaults__ = tuple(rewritten(x, calls_log) for x in function.__defaults__ or ())
         keywords = function.__kwdefaults__ or {}
@@ -48,7 +49,3 @@ def without_epsilons(loss: Function) -> Function | None:
 
     result = rewritten(loss, calls_log=False)
     return result if shrunk else None
-
-
-def _is_filled(cell: CellType) -> bool:
-    return cell != CellType()  # an empty cell equals only another empty one

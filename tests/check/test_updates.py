@@ -1,0 +1,115 @@
+import functools
+
+import numpy as np
+import pytest
+
+import tinygrad_mlp as tm
+
+check = functools.partial(tm.check_update, diagnose=False)
+
+
+def sigmoid(u):
+    return 1 / (1 + np.exp(-u))
+
+
+def loss(x, t, W1, W2):
+    return 0.5 * np.sum((sigmoid(W2 @ sigmoid(W1 @ x)) - t) ** 2)
+
+
+class Network:
+    def __init__(self, slip, sizes=(6, 4, 3), dtype=np.float64):
+        rng = np.random.default_rng(0)
+        self.W1 = rng.normal(0, sizes[1] ** -0.5, sizes[1::-1]).astype(dtype)
+        self.W2 = rng.normal(0, sizes[2] ** -0.5, sizes[:0:-1]).astype(dtype)
+        self.slip, self.lr, self.steps = slip, 0.2, 0
+
+    def loss(self, x, t):
+        return loss(x, t, self.W1, self.W2)
+
+    def train(self, x, t):
+        h = sigmoid(self.W1 @ x)
+        o = sigmoid(self.W2 @ h)
+        e_h = self.W2.T @ ((t - o) if self.slip else (t - o) * o * (1 - o))
+        self.W2 += self.lr * ((t - o) * o * (1 - o)) @ h.T
+        self.W1 = self.W1 + self.lr * (e_h * h * (1 - h)) @ x.T
+        self.steps += 1
+
+
+def sample(size=6, classes=3):
+    return {"x": np.random.default_rng(1).random((size, 1)), "t": np.eye(classes)[:, :1]}
+
+
+FORMS = [
+    lambda net, data: (net.loss, net.train, data),
+    lambda net, data: (loss, net.train, data | {"W1": net.W1, "W2": net.W2}),
+    lambda net, data: (loss, net.train, data | {"W1": net.W1.copy(), "W2": net.W2.copy()}),
+    lambda net, data: (loss, lambda x, t: net.train(x, t), data | {"W1": net.W1, "W2": net.W2}),
+]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("slip", [False, True])
+def test_a_method_that_changes_or_rebinds_weights(form, dtype, slip):
+    net = Network(slip, dtype=dtype)
+    held = dict(vars(net))
+    report = check(*form(net, sample()), lr=0.2)
+    assert (bool(report), report.wrong) == (not slip, ("W1",) * slip), report
+    assert [row.name for row in report.gradients] == ["W1", "W2"]
+    assert all(vars(net)[name] is value for name, value in held.items())
+    np.testing.assert_equal(vars(net), vars(Network(slip, dtype=dtype)))
+
+
+def test_the_slip_at_full_size():
+    net = Network(True, (784, 100, 10))
+    report = check(net.loss, net.train, sample(784, 10), 0.2)
+    assert (report.wrong, report.method) == (("W1",), "autograd")
+
+
+def line(x, w, b):
+    return np.sum((x @ w + b) ** 2) / 2
+
+
+LINE = {"x": np.arange(6.0).reshape(3, 2), "w": np.array([0.5, -2.0]), "b": np.array([0.3])}
+
+
+@pytest.mark.parametrize("lr", [1e-11, 0.1])
+def test_a_step_in_place_that_forgets_a_weight(lr):
+    def step(x, w, b, lr):
+        w -= lr * x.T @ (x @ w + b)
+
+    report = check(line, step, LINE, lr)
+    assert report, report
+    assert "on b, which step never updated" in report.explanation
+
+
+def test_an_update_by_zero_is_wrong():
+    def step(x, w, b):
+        b -= 0.1 * np.sum(x @ w + b)
+        w -= 0
+
+    assert check(line, step, LINE, 0.1).wrong == ("w",)
+
+
+def test_a_bias_that_starts_as_the_integer_zero():
+    class Line:
+        def __init__(self):
+            self.w, self.b, self.size = LINE["w"].copy(), 0, 3
+
+        def loss(self, x):
+            return line(x[: self.size], self.w, self.b)
+
+        def step(self, x):
+            error = x @ self.w + self.b
+            self.w -= 0.1 * x.T @ error
+            self.b -= 0.1 * error.mean()
+
+    model = Line()
+    assert check(model.loss, model.step, {"x": LINE["x"]}, 0.1).wrong == ("b",)
+
+
+def test_steps_that_do_nothing_or_raise():
+    assert "changed no weight" in check(line, lambda w: w - 1, LINE, 0.1).explanation
+    assert check(line, lambda x, w: w @ x, LINE, 0.1).cause == "shape"
+    with pytest.raises(ValueError, match="lr must be"):
+        check(line, lambda w: None, LINE, 0)
