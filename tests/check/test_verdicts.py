@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -6,13 +7,12 @@ import pytest
 import tinygrad_mlp as tm
 from tests.check.hand_rules import normal, sigmoid, softmax
 
+verdict_on = functools.partial(tm.check_backward, diagnose=False)
 both_methods = pytest.mark.parametrize("traced", [True, False], ids=["traced", "differences"])
 
 
 def check(loss, backward, inputs, traced=True):
-    report = tm.check_backward(
-        loss if traced else lambda **kw: loss(**kw).item(), backward, inputs, diagnose=False
-    )
+    report = verdict_on(loss if traced else lambda **kw: loss(**kw).item(), backward, inputs)
     assert report.method in (None, "autograd" if traced else "central differences"), report
     return report
 
@@ -139,10 +139,10 @@ def test_saturated_cross_entropy():
 )
 def test_a_loss_that_leaves_the_graph_is_measured_by_differences(loss):
     inputs = normal(4, x=3)
-    report = tm.check_backward(loss, lambda x: {"x": np.exp(x)}, inputs)
+    report = verdict_on(loss, lambda x: {"x": np.exp(x)}, inputs)
     assert report
     assert "central differences" in report.explanation
-    assert tm.check_backward(loss, lambda x: {"x": np.exp(x) * [1, 0, 1]}, inputs).wrong == ("x",)
+    assert verdict_on(loss, lambda x: {"x": np.exp(x) * [1, 0, 1]}, inputs).wrong == ("x",)
 
 
 def test_differences_of_a_large_input_take_few_runs():
@@ -158,9 +158,9 @@ def test_differences_of_a_large_input_take_few_runs():
         return {"W": gradient}
 
     inputs = normal(5, W=(200, 100))
-    assert tm.check_backward(loss, backward, inputs)
+    assert verdict_on(loss, backward, inputs)
     assert len(runs) < 600
-    assert tm.check_backward(loss, lambda W: backward(W, last=0), inputs).wrong == ("W",)
+    assert verdict_on(loss, lambda W: backward(W, last=0), inputs).wrong == ("W",)
 
 
 @both_methods
@@ -198,8 +198,8 @@ def test_differences_allow_for_an_epsilon_too(clipped):
         return cross_entropy(softmax(np.asarray(z)), Y)
 
     inputs = {"z": np.array([[-12.0, 9, 0], [1, 2, 0]]), "Y": np.eye(3)[:2]}
-    assert tm.check_backward(loss, lambda z, Y: {"z": softmax(z) - Y}, inputs)
-    assert tm.check_backward(loss, lambda z, Y: {"z": (softmax(z) - Y) * 1.01}, inputs).wrong
+    assert verdict_on(loss, lambda z, Y: {"z": softmax(z) - Y}, inputs)
+    assert verdict_on(loss, lambda z, Y: {"z": (softmax(z) - Y) * 1.01}, inputs).wrong
 
 
 def test_a_saturated_softmax_rule_may_lose_digits():

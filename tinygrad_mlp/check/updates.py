@@ -114,14 +114,15 @@ class _Update:
     def gradients(self, step: Function, values: dict[str, Any]) -> dict[str, Any]:
         flat = _leaves(values)
         names = self._candidates() if self.updated is None else self.updated
-        before = {name: np.copy(flat[name]) for name in names}
+        found = {name: np.array(flat[name], np.float64) for name in names}
         after = self._stepped(step, values)
-        return {
-            name: (old - after[name]) / self.lr
-            if np.shape(after[name]) == old.shape
-            else after[name]  # reported as the wrong shape
-            for name, old in before.items()
-        }
+        for name, change in found.items():
+            if np.shape(after[name]) == change.shape:
+                change -= after[name]  # in place, since a search makes thousands of steps
+                change /= self.lr
+            else:
+                found[name] = after[name]  # reported as the wrong shape
+        return found
 
     def find_weights(self, loss: Function) -> None:
         """Keep the held values that the loss depends on, and see which the step writes to."""
