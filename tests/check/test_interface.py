@@ -38,7 +38,7 @@ def test_a_report_as_fields_table_and_json():
     ],
 )
 def test_a_backward_that_breaks_the_contract_gets_a_report(backward, cause, wrong, words):
-    report = tm.check_backward(loss, backward, INPUTS)
+    report = tm.check_backward(loss, backward, INPUTS, diagnose=False)
     assert (report.verdict, report.cause, report.wrong) == ("fail", cause, wrong)
     assert words in str(report)
 
