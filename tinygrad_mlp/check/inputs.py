@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import inspect
-import io
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -118,8 +118,9 @@ def _copy(value: Any) -> Any:
 def silence() -> Iterator[None]:
     """Drop what the user's code prints or warns about."""
     with (
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
+        open(os.devnull, "w", encoding="utf-8", errors="replace") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):

@@ -61,7 +61,7 @@ class Report:
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves out the graph, which holds the user's functions."""
         found = self._diagnosis
-        words = found and replace(found, agreeing=frozenset(), departing=frozenset())
+        words = found and replace(found, agreeing=frozenset())
         return self._public() | {"_diagnosis": words}
 
     def _public(self) -> dict[str, Any]:

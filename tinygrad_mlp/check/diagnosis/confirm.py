@@ -37,7 +37,7 @@ class Confirmer:
 
     def _holds(self, patches: Sequence[Patch], names: Sequence[str], truth: Truth) -> bool:
         try:
-            with self.program.patched(patches):
+            with self.program.patched(patches, runs=20):
                 returned = self.program.backward(**truth.inputs.arguments())
                 gradients = read_claims(returned, truth.inputs).gradients
                 if set(truth.names) <= set(gradients):

@@ -78,7 +78,9 @@ def _fitted(array: np.ndarray, shape: tuple[int, ...]) -> Any:
 
 def agreement(search: Search) -> str:
     """How far the user's variables hold true gradients, in a sentence."""
-    named = [scene for scene in search.scenes if scene.site.target is not None]
+    named = [
+        scene for scene in search.scenes if scene.site.target and is_array(scene.runs[0].value)
+    ]
     right = [scene for scene in named if any(match.is_gradient for match in scene.matched)]
     if not right:
         return "None of the variables holds a true gradient, even up to a constant factor."

@@ -1,6 +1,7 @@
 """Puts the three sources of evidence together: edits, matching values and sabotage."""
 
 import ast
+import re
 import textwrap
 import time
 from dataclasses import replace
@@ -16,7 +17,7 @@ from .search import Budget, Search
 from .true_values import TrueValues
 
 # For the search for one fault; then half as much each for two faults and for the other evidence.
-MAX_RERUNS, MAX_SECONDS = 4000, 4.0
+MAX_RERUNS, MAX_SECONDS = 5000, 5.0
 _FIRST_EDITS_TRIED = 3
 
 
@@ -35,6 +36,16 @@ def diagnose(backward: Function, truth: Truth) -> Diagnosis:
     found = _by_edits(search)
     if found is None:
         found = _without_edits(search)
+    elif search.gradients is not None and found.cause == "unexplained":
+        # Another formula may amount to a known fault, as a mask that never applies does.
+        cause, _ = _sabotaged(search)
+        found = replace(found, cause=cause if cause == "missing-factor" else found.cause)
+    elif search.gradients is None:
+        found = replace(
+            found,
+            cause="shape",
+            explanation=re.sub(r"^[A-Z][a-z ]+: ", "To mend it: ", found.explanation),
+        )
     matches = [m for scene in search.scenes for m in scene.matched if m.true.kind == "delta"]
     return replace(found, agreeing=frozenset(match.true.node for match in matches))
 
@@ -53,9 +64,6 @@ def _source_is_current(search: Search) -> bool:
 def _by_edits(search: Search) -> Diagnosis | None:
     if edit := search.run(_budget()):
         found = _at(edit.scene, edit.cause, edit.sentence)
-        if search.gradients is None:
-            sentence = edit.sentence.partition(": ")[2] or edit.sentence
-            found = replace(found, cause="shape", explanation=f"To mend it: {sentence}")
         return replace(found, fix=_statement(edit.scene, edit) if edit.is_fix else None)
 
     promising = sorted(search.promising, key=lambda edit: edit.cost)
@@ -92,9 +100,7 @@ def _without_edits(search: Search) -> Diagnosis:
         deepest = max(raised, key=lambda scene: scene.runs[-1].time, default=None)
         return _at(deepest, "unexplained", "") if deepest else Diagnosis("unexplained", "")
 
-    wrong = [name for name in search.truth.names if name in search.wrong]
-    spoiled = sabotage.explain(search.truth, search.gradients, wrong, _budget(0.25))
-    cause, sentence = spoiled or ("unexplained", "No simple fault explains it.")
+    cause, sentence = _sabotaged(search)
     if not search.scenes:
         return Diagnosis(cause, f"{sentence} The source was not available, so there is no line.")
     sentences = [sentence, departure.agreement(search)]
@@ -107,6 +113,12 @@ def _without_edits(search: Search) -> Diagnosis:
     explanation = " ".join(sentences)
     found = _at(scene, cause, explanation) if scene else Diagnosis(cause, explanation)
     return replace(found, exhausted=not search.finished)
+
+
+def _sabotaged(search: Search) -> tuple[str, str]:
+    wrong = [name for name in search.truth.names if name in search.wrong]
+    spoiled = sabotage.explain(search.truth, search.gradients or {}, wrong, _budget(0.25))
+    return spoiled or ("unexplained", "No simple fault explains it.")
 
 
 def _at(scene: Scene, cause: str, explanation: str) -> Diagnosis:

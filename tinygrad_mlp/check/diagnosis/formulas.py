@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .code import COMPARE, Code, operator_of
+from .code import COMPARE, PRODUCT, Code, operator_of
 from .scene import Edit, Scene, called, is_array, is_scalar
 from .slips import product_operands, reassigned
 from .vocabulary import Vocabulary
@@ -32,18 +32,24 @@ def formulas(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
             yield from (edit(node, side, 1.7) for side in (left, right))
             for symbol in "*/@" if operator_of(node) in ("*", "/", "@") else "*":
                 yield edit(node, left.join(symbol, right), 1.6)
+            if operator_of(node) == "**" and isinstance(inner := node.left, ast.BinOp):
+                moved = scene.code(inner.right).join("**", right)
+                yield edit(node, scene.code(inner.left).join(operator_of(inner) or "-", moved), 1.6)
             if operator_of(node) == "**":
                 for exponent in ("2", "3", "0.5", "-0.5", "-1.5", "1.5", "-1", "-2"):
                     yield edit(node, left.join("**", Code(exponent)), 1.6)
         if isinstance(node, ast.Call) and len(node.args) == 1:
-            for function in vocabulary.functions:
+            for function in [
+                *vocabulary.functions,
+                *([f"{vocabulary.np}.sign"] * bool(vocabulary.np)),
+            ]:
                 yield edit(node, Code(f"{function}({scene.code(node.args[0])})"), 1.6)
         if isinstance(node, ast.Call) and called(node) == "where" and len(node.args) == 3:
             condition, a, b = map(scene.code, node.args)
             yield edit(node, Code(f"{ast.unparse(node.func)}({condition}, {b}, {a})"), 1.6)
         if (pair := product_operands(node, scene)) is not None:
             yield edit(node, scene.code(pair[0]).join("*", scene.code(pair[1])), 1.8)
-        if is_array(scene.value(node)):
+        if is_array(scene.value(node)) or isinstance(scene.value(node), float):
             code = scene.code(node)
             yield edit(node, code.join("**", Code("2")), 1.8)
             yield edit(node, code.suffixed(".copy()"), 1.8)
@@ -63,21 +69,28 @@ def formulas(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
 
 def derivatives(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
     """Replace a whole derivative or subexpression."""
+    names = dict.fromkeys(scene.code(n) for n in scene.arrays if isinstance(n, ast.Name))
+    for (g, y), axis in itertools.product(itertools.permutations(names, 2), (-1, 0)):
+        code = Code(f"{y} * ({g} - ({g} * {y}).sum(axis={axis}, keepdims=True))", PRODUCT)
+        sentence = f"Wrong formula: a softmax couples its outputs, so its rule is {code}."
+        yield scene.edit(scene.root, code, "unexplained", 2.0, sentence, speculative=True)
     for node in scene.arrays:
         kept: list[Code | None] = [None]
         if operator_of(node) == "*" and operator_of(scene.parent(node)) != "*":
             kept += [scene.code(factor) for factor in _factors_of(node)]
-        for other in filter(None, kept):
-            sentence = f"Wrong formula: {scene.code(node)} should be just {other}."
-            yield scene.edit(node, other, "unexplained", 2.0, sentence)
+        for rest in filter(None, kept):
+            sentence = f"Wrong formula: {scene.code(node)} should be just {rest}."
+            yield scene.edit(node, rest, "unexplained", 2.0, sentence)
         if isinstance(node, ast.Name | ast.Attribute) and operator_of(scene.parent(node)) != "*":
             continue
         for word, other in itertools.product(vocabulary.factors, kept):
-            if np.shape(word.value) != np.shape(scene.value(node)):
+            if word.cost > 0.9 or np.shape(word.value) != np.shape(scene.value(node)):
                 continue
             code = other.join("*", word.code) if other else word.code
+            if code.text.startswith(f"{scene.code(node)} * "):
+                continue  # that only adds a factor
             sentence = f"Wrong formula: {scene.code(node)} should be {code}."
-            cost = 2.6 + word.cost
+            cost = 2.45 + word.cost
             yield scene.edit(node, code, "unexplained", cost, sentence, speculative=True)
 
 

@@ -1,6 +1,7 @@
 """Edits that put back what was left out: a factor, a scale or a path."""
 
 import ast
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from .code import Code, operator_of
 from .scene import UNKNOWN, Edit, Scene, called, is_array, is_scalar
 from .slips import reassigned, reduced
-from .true_values import is_numbers
+from .true_values import is_numbers, parallel
 from .vocabulary import Vocabulary, Word
 
 _MOST_IN_PAIRS = 28
@@ -28,18 +29,22 @@ def _places(scene: Scene, skip_operands_of: str) -> Iterator[tuple[ast.expr, flo
         value, parent = scene.value(node), scene.parent(node)
         if scene.indexes(node) or not is_numbers(value) or isinstance(node, ast.Constant):
             continue
-        if node is scene.root:
+        if node is scene.root or node is getattr(scene.root, "elt", None):
             yield node, 0.0
-        elif isinstance(parent, ast.Compare) or getattr(parent, "attr", "") == "T":
+        elif isinstance(parent, ast.Compare):
             continue
         elif (operator_of(parent) or "?") not in skip_operands_of and is_array(value):
-            yield node, 0.3
+            turned = "T" in (getattr(parent, "attr", ""), getattr(node, "attr", ""))
+            yield node, 0.5 if turned else 0.3
 
 
-def factors(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+def factors(scene: Scene, vocabulary: Vocabulary, likely: bool = True) -> Iterator[Edit]:
     for node, extra in _places(scene, "*/"):
-        for word in vocabulary.factors if np.ndim(scene.value(node)) else _scalars(vocabulary):
-            for factor in _oriented(word, scene.value(node)):
+        value = scene.value(node)
+        if node is scene.root and is_array(stored := scene.stored(scene.kept[-1], value)):
+            value = stored
+        for word in vocabulary.factors if np.ndim(value) else _scalars(vocabulary):
+            for factor in _oriented(word, value) if (word.cost < 0.9) == likely else ():
                 sentence = f"Missing factor: {_describe(scene, node, word)}"
                 old, inverse = scene.code(node), word.code.text.startswith("1 / ")
                 code = old.join("*", factor)
@@ -47,6 +52,10 @@ def factors(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
                     code = old.join("/", Code(factor.text[4:]))
                 cost = 2.0 + extra + word.cost
                 yield scene.edit(node, code, "missing-factor", cost, sentence, speculative=True)
+
+
+def unlikely_factors(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
+    return factors(scene, vocabulary, likely=False)
 
 
 def _scalars(vocabulary: Vocabulary) -> Iterator[Word]:
@@ -91,7 +100,8 @@ def scales(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
             yield scene.edit(node, UNKNOWN, cause, 1.05, "", unknown=(float(value), spell))
     for node in scene.nodes:
         term = operator_of(scene.parent(node)) in ("+", "-") and is_array(scene.value(node))
-        if (node is scene.root or term) and not scene.indexes(node):
+        whole = node is scene.root or node is getattr(scene.root, "elt", None)
+        if (whole or term) and not scene.indexes(node):
             cost = 1.6 - 0.25 * has_scale + 0.05 * (node is not scene.root)
             spell = _rescaled(scene, vocabulary, node, cost)
             code = scene.code(node).join("*", UNKNOWN)
@@ -158,23 +168,35 @@ def accumulations(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
 
 
 def paths(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
-    """Add a term, with a coefficient that is worked out if it is not 1."""
+    """Add a term. If it is not simply added or subtracted, its coefficient is worked out."""
+    terms = functools.cache(functools.partial(_terms, scene, vocabulary))
+    adds = isinstance(scene.site.statement, ast.AugAssign)
     for node, extra in _places(scene, "+"):
         value, old = scene.value(node), scene.code(node)
-        is_sum = operator_of(node) in ("+", "-") or isinstance(node, ast.Name)
-        if extra and not is_sum and not any(m.is_gradient for m in scene.true.matches(value)):
+        if extra and not (operator_of(node) in ("+", "-") or _is_gradient(scene, value)):
             continue  # in the middle of a derivative, where no path joins
-        empty = not np.any(value) and node is scene.root
-        for term in _terms(scene, vocabulary, node):
+        for term in terms(np.shape(value)):
             cost = 1.9 + extra + term.cost
             spell = _added(scene, vocabulary, node, term.code, cost)
-            if empty:
+            if node is scene.root and not np.any(value):
                 sentence = f"Missing path: {scene.name} drops {term.code}."
                 yield scene.edit(node, term.code, "missing-path", cost, sentence, speculative=True)
-            else:
-                code = old.join("+", UNKNOWN.join("*", term.code))
-                traits = {"speculative": True, "unknown": (0.0, spell)}
-                yield scene.edit(node, code, "missing-path", cost, "", **traits)
+                continue
+            if term.code.text.startswith(f"{old} * "):
+                continue  # a factor in disguise
+            if parallel(value, term.value) or (
+                adds and parallel(scene.value(scene.site.target), term.value)
+            ):
+                continue
+            if term.cost < 0.2:
+                yield from spell(1.0)
+            code = old.join("+", UNKNOWN.join("*", term.code))
+            traits = {"speculative": True, "unknown": (0.0, spell)}
+            yield scene.edit(node, code, "missing-path", cost, "", **traits)
+
+
+def _is_gradient(scene: Scene, value: Any) -> bool:
+    return any(match.is_gradient for match in scene.true.matches(value))
 
 
 def _added(scene: Scene, vocabulary: Vocabulary, node: ast.expr, term: Code, cost: float) -> Spell:
@@ -191,47 +213,62 @@ def _added(scene: Scene, vocabulary: Vocabulary, node: ast.expr, term: Code, cos
     return spell
 
 
-def _terms(scene: Scene, vocabulary: Vocabulary, node: ast.expr) -> Iterator[Word]:
-    target = scene.value(node)
-    shape = np.shape(target)
-    for word in [*vocabulary.words, *vocabulary.phrases]:
-        if np.shape(word.value) == shape or (is_array(word.value) and _fits(word.value, target)):
-            yield word
-        if is_array(word.value) and word.value.shape == shape and vocabulary.np:
-            yield Word(Code(f"{vocabulary.np}.sign({word.code})"), None, word.cost + 0.3)
-        if is_array(word.value) and word.value.ndim == 2 and word.value.T.shape == shape:
-            yield Word(word.code.transposed(), None, word.cost + 0.2)
-        for code, _ in reduced(word.code, word.value, ["mean", "sum"] if word.cost < 0.1 else []):
-            if is_array(value := scene.evaluate(code)) and _fits(value, target):
-                yield Word(code, None, word.cost + 0.4)
-    floats = [word for word in vocabulary.arrays if word.value.dtype.kind == "f"]
-    for a, b in itertools.product(floats[:_MOST_IN_PAIRS], repeat=2):
-        for code, cost in _products(a, b, target, vocabulary.np):
-            yield Word(code, None, a.cost + b.cost + cost)
-    for a, b in itertools.product(floats[:_MOST_IN_PAIRS], vocabulary.phrases):
-        if _fits(a.value, target) and b.value.shape == shape:
-            yield Word(a.code.join("*", b.code), None, 0.7)
+def _terms(scene: Scene, vocabulary: Vocabulary, shape: tuple[int, ...]) -> list[Word]:
+    """What could be a path's share of a gradient of this shape."""
+    like = np.broadcast_to(0.0, shape)
+    words = [*vocabulary.words, *vocabulary.phrases]
+    found = [w for w in words if _fits(w.value, like) and (np.ndim(w.value) or not shape)]
+    arrays = [word for word in words if is_array(word.value) and word.value.dtype.kind == "f"]
+    here = {scene.code(node).text for node in scene.arrays}
+    gradients = [w for w in arrays if w.code.text in here or _is_gradient(scene, w.value)]
+    built = []
+    for word in arrays:
+        built.append(Word(word.code.transposed(), word.value.T, word.cost + 0.2))
+        if vocabulary.np:
+            sign = Code(f"{vocabulary.np}.sign({word.code})")
+            built.append(Word(sign, np.sign(word.value), word.cost + 0.3))
+    for g in gradients[:_MOST_IN_PAIRS]:
+        for code, _ in reduced(g.code, g.value, ["mean", "sum"]):
+            built.append(Word(code, scene.evaluate(code), g.cost + 0.4))
+        for other in arrays[: 2 * _MOST_IN_PAIRS]:
+            for code, value, cost in _products(g, other, like, vocabulary.np):
+                built.append(Word(code, value, g.cost + other.cost + cost))
+    built = [word for word in built if is_array(word.value) and _fits(word.value, like)]
+    target = scene.value(scene.root)
+    sums = [scene.value(n) for n in scene.arrays if operator_of(n) in ("+", "-")]
+
+    def is_likely(word: Word) -> bool:
+        spread = np.broadcast_to(word.value, shape)
+        return (
+            _is_gradient(scene, spread)
+            or ("axis" in word.code.text and any(text in word.code.text for text in here))
+            or any(scene.true.lies_between(x, spread) for x in [target, *sums[:2]])
+        )
+
+    return found + list(filter(is_likely, built))
 
 
-def _products(a: Word, b: Word, target: Any, numpy: str | None) -> Iterator[tuple[Code, float]]:
-    shape = np.shape(target)
-    for (x, left), (y, right) in itertools.product(_both_ways(a), _both_ways(b)):
-        if left[-1] == right[-2:][0] and len(right) <= 2 and left[:-1] + right[1:] == shape:
-            yield x.join("@", y), 0.3
-    if a.value.ndim == 1 and a.value.shape + b.value.shape == shape and numpy:
-        yield Code(f"{numpy}.outer({a.code}, {b.code})"), 0.3
-    if not (_fits(a.value, target) and b.value.shape == shape):
+def _products(g: Word, w: Word, like: Any, numpy: str | None) -> Iterator[tuple[Code, Any, float]]:
+    shape = like.shape
+    for a, b in ((g, w), (w, g)):
+        for (left, x), (right, y) in itertools.product(_both_ways(a), _both_ways(b)):
+            if y.ndim <= 2 and x.shape[-1] == len(y) and x.shape[:-1] + y.shape[1:] == shape:
+                yield left.join("@", right), x @ y, 0.3
+        if a.value.ndim == 1 == b.value.ndim and a.value.shape + b.value.shape == shape and numpy:
+            yield Code(f"{numpy}.outer({a.code}, {b.code})"), np.outer(a.value, b.value), 0.3
+    if not (_fits(g.value, like) and _fits(w.value, like)):
         return
-    product = a.code.join("*", b.code)
-    yield product, 0.4
-    yield a.code.join("/", b.code), 0.6
-    for axis in range(len(shape)) if a.value.shape == shape and len(shape) < 4 else ():
-        total = product.suffixed(f".sum(axis={axis}, keepdims=True)")
-        yield total, 0.6
-        yield b.code.join("*", total), 0.6
+    code, product = g.code.join("*", w.code), g.value * w.value
+    yield code, product, 0.4
+    yield g.code.join("/", w.code), g.value / w.value, 0.6
+    for axis in range(len(shape)) if product.shape == shape and w.cost < 0.2 else ():
+        total = code.suffixed(f".sum(axis={axis}, keepdims=True)")
+        value = product.sum(axis=axis, keepdims=True)
+        yield total, value, 0.6
+        yield w.code.join("*", total), w.value * value, 0.6
 
 
-def _both_ways(word: Word) -> Iterator[tuple[Code, tuple[int, ...]]]:
-    yield word.code, word.value.shape
+def _both_ways(word: Word) -> Iterator[tuple[Code, np.ndarray]]:
+    yield word.code, word.value
     if word.value.ndim == 2:
-        yield word.code.transposed(), word.value.shape[::-1]
+        yield word.code.transposed(), word.value.T

@@ -4,6 +4,7 @@ A change swaps the code of the user's function objects for the length of one run
 methods, closures and decorated functions alike, and the originals are always put back.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType
@@ -21,7 +22,10 @@ class Program:
         self.backward, self.inputs, self.hooks = backward, inputs, Hooks()
         self.units: list[Unit] = []
         self._muted: dict[Unit, CodeType] = {}
-        for unit in units_of(functions_run_by(lambda: backward(**inputs.arguments()))):
+        start = time.monotonic()
+        codes = functions_run_by(lambda: backward(**inputs.arguments()))
+        self._patience = 0.2 + 20 * (time.monotonic() - start)
+        for unit in units_of(codes):
             try:
                 code = unit.compiled([], self.hooks)
             except (SyntaxError, StopIteration):
@@ -35,7 +39,8 @@ class Program:
         self.units, self.sites, self._muted = [], [], {}
 
     @contextmanager
-    def patched(self, patches: Iterable[Patch]) -> Iterator[None]:
+    def patched(self, patches: Iterable[Patch], runs: int = 1) -> Iterator[None]:
+        self.hooks.deadline = time.monotonic() + runs * self._patience
         changes: dict[Unit, list[Change]] = {}
         for unit, change in patches:
             changes.setdefault(unit, []).append(change)
@@ -50,10 +55,10 @@ class Program:
                 for function in unit.functions:
                     function.__code__ = unit.code
 
-    def run(self, patches: Iterable[Patch] = ()) -> Any:
+    def run(self, patches: Iterable[Patch] = (), runs: int = 1) -> Any:
         """What the backward pass returns, or the exception that it raises."""
         try:
-            with self.patched(patches):
+            with self.patched(patches, runs):
                 return self.backward(**self.inputs.arguments())
         except Exception as error:
             return error
@@ -67,7 +72,7 @@ class Program:
             for patch in _wrapped(site, f"{HOOKS}.after({HOOKS}.before({i}), (", "))")
         ]
         self.hooks.runs.clear()
-        self.run([*patches, *hooks])
+        self.run([*patches, *hooks], runs=20)
         ordered = sorted(self.hooks.runs.items(), key=lambda item: item[1][0].time)
         return {sites[i]: runs for i, runs in ordered}
 

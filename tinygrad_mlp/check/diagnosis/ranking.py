@@ -3,15 +3,24 @@
 Every number here is a cost: the search tries the cheapest edit first, and stops at one that works.
 """
 
+import ast
+import functools
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from .scene import Edit, Scene, is_array
-from .true_values import Match
+from .scene import Edit, Scene, called, is_array
+from .true_values import Match, parallel
 
-LARGEST_BONUS = 1.0
+AFTER_THE_FAULT = 0.55
+
+
+def largest_bonus(cause: str) -> float:
+    """The most that the hints below can take off the cost of an edit."""
+    return 0.9 if cause in ("missing-factor", "scale", "reduction", "sign") else 0.1
+
 
 _GRADIENT_NAME = re.compile(
     r"(?:d[lLjJeEcC](?:oss)?_?d|delta_?|grad_?|nabla_|d_?|g_?)(\w+)|(\w+?)_?(?:grad|bar|delta)"
@@ -22,23 +31,86 @@ _NOT_A_CAUSE = {"dot": "@", "matmul": "@", "len": None, "float": None, "str": No
 
 def site_cost(scene: Scene, cause: str) -> float:
     """A statement that computes a true value is unlikely to be the wrong one."""
-    gradients = [match for match in scene.matched if match.is_gradient]
+    gradients = _gradients(scene)
     forward = any(match.exact and not match.is_gradient for match in scene.matched)
     if scene.raised or cause == "stale-weights":
         return 0.0
+    if _only_renames(scene):
+        listed = isinstance(scene.parent(scene.root), ast.Dict | ast.Tuple | ast.List | ast.keyword)
+        if listed or (isinstance(scene.site.target, ast.Subscript) and _is_result(scene)):
+            return 0.3 if cause == "wrong-argument" else 1.3  # it only collects the results
+        passes_back = (
+            gradients or scene.starts_right or isinstance(scene.site.statement, ast.Return)
+        )
+        if (passes_back or _GRADIENT_NAME.fullmatch(scene.name)) and cause in (
+            "missing-factor",
+            "missing-path",
+            "scale",
+            "sign",
+        ):
+            return -0.9  # nobody writes `dz = da` with nothing in mind
+    if (
+        isinstance(scene.root, ast.Subscript | ast.Name)
+        and not gradients
+        and not scene.starts_right
+    ):
+        return 0.2 if cause == "wrong-argument" or hasattr(scene.site.statement, "op") else 1.2
+    if not gradients and scene.starts_right:
+        return 0.0 if cause in ("missing-path", "missing-factor") else 0.3
     if not gradients:
-        return (1.0 if scene.misshapen else 2.5) if forward else 0.0
+        return (1.0 if scene.misshapen else 2.0) if forward else 0.0
     if scene.misshapen:
         return 0.3
     if cause in ("missing-factor", "missing-path"):
         return 0.0  # what lacks a factor is often another true value
-    if any(match.exact for match in gradients):
-        return 1.5
-    if cause in ("scale", "reduction"):
-        return 0.3 if forward and not _GRADIENT_NAME.fullmatch(scene.name) else 0.0
     if cause == "sign" and any(match.ratio < 0 for match in gradients):
         return 0.0
-    return 0.8
+    value = scene.kept[-1].value
+    if (
+        cause == "transpose"
+        and is_array(value)
+        and any(parallel(np.transpose(value), m.true.array) for m in gradients)
+    ):
+        return 0.0
+    if any(match.exact for match in gradients):
+        return 0.4 if cause == "wrong-argument" else 0.8
+    if cause in ("scale", "reduction"):
+        return 0.3 if forward and not _GRADIENT_NAME.fullmatch(scene.name) else 0.0
+    return 0.4
+
+
+def _gradients(scene: Scene) -> list[Match]:
+    """A whole δ says more than one path's share, which is often a multiple of it."""
+    deltas = [match for match in scene.matched if match.true.kind == "delta"]
+    return deltas or [match for match in scene.matched if match.is_gradient]
+
+
+def _only_renames(scene: Scene) -> bool:
+    root: Any = scene.root
+    if called(root) == "copy" and not root.args:
+        root = root.func.value
+    plain = isinstance(root, ast.Name | ast.Attribute) and getattr(root, "attr", "") != "T"
+    passes_on = not isinstance(scene.site.statement, ast.AugAssign)
+    return plain and passes_on and scene.site.role == "value"
+
+
+def _is_result(scene: Scene) -> bool:
+    return isinstance(getattr(getattr(scene.site.target, "slice", None), "value", None), str)
+
+
+def first_off_scale(scenes: Sequence[Scene], feeding: Sequence[Scene]) -> int:
+    """Where a true gradient first turns up with a factor that the right code does not carry.
+
+    A later edit could make up for that factor, but would leave the values between them wrong.
+    """
+    accepted = {1.0}
+    for i, scene in enumerate(scenes):
+        ratios = {float(f"{m.ratio:.4g}") for m in _gradients(scene)}
+        if scene not in feeding:
+            accepted |= ratios
+        elif ratios and not ratios & accepted:
+            return i
+    return len(scenes)
 
 
 def naming_cost(scene: Scene, matches: list[Match]) -> float:
@@ -52,7 +124,7 @@ def naming_cost(scene: Scene, matches: list[Match]) -> float:
         match.true.node
         for subject in filter(is_array, subjects)
         for match in scene.true.matches(subject)
-        if match.exact and match.true.kind == "forward"
+        if match.exact and match.true.kind == "forward" and not _is_input(match.true.node)
     }
 
     def holds_its_delta(found: list[Match]) -> bool:
@@ -64,18 +136,21 @@ def naming_cost(scene: Scene, matches: list[Match]) -> float:
 def likeness_cost(edit: Edit, scenes: Sequence[Scene]) -> float:
     """People write parallel statements alike, so an edit that restores the pattern is likely."""
     scene = edit.scene
-    old = _pattern(scene.file.of(scene.root))
+    old = _pattern(scene.text)
     new = _pattern(scene.file.of(scene.root, edit.changes))
-    if old == new or scene.misshapen or edit.cause in ("missing-path", "unexplained"):
+    if old == new or scene.misshapen or largest_bonus(edit.cause) < 0.75:
         return 0.0
     others = [
-        _pattern(other.file.of(other.root))
+        _pattern(other.text)
         for other in scenes
         if other is not scene and any(match.is_gradient for match in other.matched)
     ]
-    return -0.75 if new in others and len(new) > 1 and new > old else 0.2 * (old in others)
+    return (
+        -0.75 if new in others and len(new) > 1 and new > old else 0.2 * bool(old and old in others)
+    )
 
 
+@functools.lru_cache(maxsize=256)
 def _pattern(text: str) -> frozenset[str]:
     tokens = {
         _NOT_A_CAUSE.get(token, token) for token in _TOKEN.findall(re.sub(r"\[.*?\]", "", text))

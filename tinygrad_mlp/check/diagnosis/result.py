@@ -14,4 +14,3 @@ class Diagnosis:
     exhausted: bool = False  # the search ran out of its budget
     # The nodes of the true graph whose δ the user's code computes, up to a constant factor.
     agreeing: frozenset[object] = frozenset()
-    departing: frozenset[object] = frozenset()

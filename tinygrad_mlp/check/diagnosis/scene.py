@@ -39,6 +39,7 @@ class Scene:
     def __init__(self, site: Site, runs: list[Run], true: TrueValues, misshapen: bool) -> None:
         self.site, self.runs, self.true = site, runs, true
         self.file, self.root = site.unit.file, site.root
+        self.text = self.file.of(self.root)
         self.misshapen = misshapen  # the fault is in shapes, so an edit may change them
         self.kept = [run for run in runs if run.variables is not None]
         self.raised = runs[-1].value is RAISED
@@ -62,7 +63,7 @@ class Scene:
     def evaluate(self, code: Code | str) -> Any:
         return _evaluated(str(code), self.variables)
 
-    def value(self, node: ast.AST) -> Any:
+    def value(self, node: Any) -> Any:
         if node not in self._values:
             self._values[node] = self.evaluate(self.code(node))
         return self._values[node]
@@ -135,8 +136,7 @@ class Scene:
     @cached_property
     def repeatable(self) -> bool:
         """Whether the recorded variables alone give the recorded values again, twice over."""
-        text = self.file.of(self.root)
-        return all(same(_evaluated(text, run.variables), run.value) for run in self.kept * 2)
+        return all(same(_evaluated(self.text, run.variables), run.value) for run in self.kept * 2)
 
     def stored(self, run: Run, value: Any) -> Any:
         """What the statement leaves in its target, if its root has this value."""
@@ -144,22 +144,20 @@ class Scene:
         if not isinstance(statement, ast.AugAssign) or self.site.role != "value":
             return value
         try:
-            old = _evaluated(self.file.of(statement.target), run.variables)
-            return _OPERATORS[symbol_of(statement.op) or ""](old, value)
+            return _OPERATORS[symbol_of(statement.op) or ""](self._targets[run.time], value)
         except Exception:
             return RAISED
 
-    def matches(self, values: list[Any] | None = None) -> list[Match]:
-        """The true values that the site computes, if it does so in every kept run."""
-        found: list[Match] = []
-        for run, value in zip(self.kept, values or [r.value for r in self.kept], strict=False):
-            stored = self.stored(run, value)
-            here = self.true.matches(stored)
-            if not here and stored is not value and self._accumulates:
-                here = self.true.matches(value)
-            if not here and not (is_numbers(stored) and not np.any(stored)):
-                return []
-            found = here or found
+    @cached_property
+    def _targets(self) -> dict[int, Any]:
+        return {run.time: _evaluated(self.name, run.variables) for run in self.kept}
+
+    def matches(self, run: Run, value: Any) -> list[Match]:
+        """The true values that the statement computes in this run, if its root has this value."""
+        stored = self.stored(run, value)
+        found = self.true.matches(stored)
+        if not found and stored is not value and self._accumulates:
+            return self.true.matches(value)
         return found
 
     @property
@@ -168,11 +166,22 @@ class Scene:
 
     @cached_property
     def matched(self) -> list[Match]:
-        return self.matches()
+        """The true values that the site computes, if it does so in every kept run."""
+        each = [self.matches(run, run.value) for run in self.kept if not _is_zero(run.value)]
+        return each[-1] if each and all(each) else []
+
+    @cached_property
+    def starts_right(self) -> bool:
+        """In a loop, whether the first run gives a true gradient, whatever the later ones do."""
+        return any(match.is_gradient for match in self.matches(self.kept[0], self.kept[0].value))
 
     @property
     def name(self) -> str:
         return self.file.of(self.site.target) if self.site.target else "the result"
+
+
+def _is_zero(x: Any) -> bool:
+    return is_numbers(x) and not np.any(x)
 
 
 def _evaluated(text: str, variables: dict[str, Any] | None) -> Any:

@@ -1,9 +1,11 @@
 """Edit and rerun: tries the likeliest edits first, until one makes every gradient right."""
 
+import ast
 import heapq
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,8 +18,8 @@ from ..truth import Truth
 from . import formulas, omissions, ranking, slips, stale
 from .confirm import Confirmer
 from .program import Patch, Program
-from .scene import UNKNOWN, Edit, Scene, same
-from .true_values import TrueValues, is_numbers
+from .scene import UNKNOWN, Edit, Scene, is_scalar, same
+from .true_values import TrueValues, is_numbers, parallel
 from .vocabulary import Vocabulary
 from .watch import RAISED
 
@@ -27,7 +29,7 @@ Family = Callable[[Scene, Vocabulary], Iterable[Edit]]
 _FAMILIES: list[tuple[Family, str, float]] = [
     (stale.early_updates, "stale-weights", 0.5),
     (slips.signs, "sign", 0.85),
-    (slips.transposes, "transpose", 0.9),
+    (slips.transposes, "transpose", 0.55),
     (omissions.accumulations, "missing-path", 0.9),
     (slips.reductions, "reduction", 0.95),
     (slips.variables, "wrong-argument", 1.0),
@@ -36,6 +38,7 @@ _FAMILIES: list[tuple[Family, str, float]] = [
     (formulas.formulas, "unexplained", 1.3),
     (omissions.paths, "missing-path", 1.9),
     (omissions.factors, "missing-factor", 1.95),
+    (omissions.unlikely_factors, "missing-factor", 3.4),
     (formulas.derivatives, "unexplained", 2.0),
 ]
 _UNPROMISING = 2.5  # added to a speculative edit that gives no true value
@@ -66,7 +69,10 @@ class Search:
         self.program: Program = confirmer.program
         self.truth: Truth = confirmer.truth
         self.base = patches_of(applied)
-        self.gradients = self.read(self.program.run(self.base))
+        returned = self.program.run(self.base)
+        claims = read_claims(returned, self.truth.inputs)
+        self._required = {*claims.gradients, *claims.misshapen} & set(self.truth.names)
+        self.gradients = self.read(returned)
         self.wrong = self.wrong_in(self.gradients)
         watched = self.program.watch(self.base).items()
         self.scenes = [Scene(site, runs, true, self.gradients is None) for site, runs in watched]
@@ -78,8 +84,10 @@ class Search:
         self._order = itertools.count()
         self._seen: set[object] = set()
         self._budget = Budget(0, 0)
-        for scene in self.scenes:
-            self._plan(scene)
+        feeding = [scene for scene in self.scenes if self.feeds[scene] == self.wrong]
+        off_scale = ranking.first_off_scale(self.scenes, feeding)
+        for i, scene in enumerate(self.scenes):
+            self._plan(scene, ranking.AFTER_THE_FAULT * (i > off_scale))
 
     def read(self, returned: Any) -> Arrays | None:
         """The gradients of a run, unless it raised or got a shape wrong."""
@@ -92,7 +100,7 @@ class Search:
             return names
         if names <= set(gradients):
             return {row.name for row in self.truth.compare(gradients) if row.status == "wrong"}
-        if self.gradients is not None and set(gradients) != set(self.gradients):
+        if not self._required <= set(gradients):
             return names
         expected = self.truth.expected
         claimed = names & set(gradients)
@@ -102,26 +110,27 @@ class Search:
         """The gradients that change when the site's value is disturbed, if that can be told."""
         if self.gradients is None or not _is_disturbable(scene.runs[0].value):
             return None
+        if isinstance(scene.site.statement, ast.Expr) and scene.site.target:
+            return None  # it acts through out=, not through its value
         disturb = partial(_disturbed, np.random.default_rng(0))
         moved = self.read(self.program.run_replacing(scene.site, disturb, self.base))
         if moved is None:
             return None
         return {name for name, g in self.gradients.items() if not same(moved.get(name), g)}
 
-    def _plan(self, scene: Scene) -> None:
+    def _plan(self, scene: Scene, offset: float) -> None:
         fed = self.feeds[scene]
-        offset = 0.0
         if fed is not None and not fed & self.wrong:
             return
         if fed is not None and not self.wrong <= fed:
-            offset = _BYSTANDER
+            offset += _BYSTANDER
         elif fed is not None and fed > self.wrong and len(scene.runs) == 1:
-            offset = _BYSTANDER / 2
+            offset += _BYSTANDER / 2
         vocabulary = Vocabulary(scene)
         for family, cause, cheapest in _FAMILIES:
             cost = offset * (cause != "stale-weights") + ranking.site_cost(scene, cause)
             expand = partial(self._expand, family(scene, vocabulary), cost)
-            self._push(cost + cheapest - ranking.LARGEST_BONUS, expand)
+            self._push(cost + cheapest - ranking.largest_bonus(cause), expand)
 
     def _push(self, cost: float, task: Callable[[], Edit | None]) -> None:
         heapq.heappush(self._queue, (cost, next(self._order), task))
@@ -143,7 +152,7 @@ class Search:
                 return
             if (edit.scene, edit.changes) not in self._seen:
                 self._seen.add((edit.scene, edit.changes))
-                cost = offset + edit.cost - ranking.LARGEST_BONUS
+                cost = offset + edit.cost - ranking.largest_bonus(edit.cause)
                 self._push(cost, partial(self._preview, edit, offset))
 
     def _preview(self, edit: Edit, offset: float) -> None:
@@ -153,20 +162,32 @@ class Search:
         old = [run.value for run in scene.kept]
         if values is not None and not _is_plausible(scene, values, old):
             return
-        matches = scene.matches(values) if values else []
-        gained = any(match.is_gradient for match in matches)
-        if edit.unknown and values and is_numbers(values[-1]) and is_numbers(old[-1]):
-            before = scene.stored(scene.kept[-1], old[-1])
-            after = scene.stored(scene.kept[-1], values[-1])
-            comparable = is_numbers(after) and np.shape(after) == np.shape(before)
-            gained = comparable and self.true.lies_between(before, np.subtract(after, before * 1.0))
+        matches, gained, spoils = [], False, False
+        if values:
+            # In a loop, later runs start from values that the fault has already spoiled.
+            run, value = next(
+                p for p in zip(scene.kept, values, strict=True) if not same(p[0].value, p[1])
+            )
+            matches = scene.matches(run, value)
+            gained = any(match.is_gradient for match in matches)
+            spoils = not matches and any(m.is_gradient for m in scene.matches(run, run.value))
+            before, after = scene.stored(run, run.value), scene.stored(run, value)
+            if edit.unknown and is_numbers(before) and np.shape(before) == np.shape(after):
+                change = np.subtract(after, before * 1.0) if is_numbers(after) else None
+                if edit.cause == "missing-path" and parallel(before, change):
+                    return  # a scale in disguise
+                gained = gained or self.true.lies_between(before, change)
         cost = offset + edit.cost - 0.1 * gained
         if edit.speculative and not (gained or matches):
-            cost += _UNPROMISING if values else _UNPROMISING / 2
+            cost += _UNPROMISING if values and not is_scalar(values[0]) else _UNPROMISING / 4
+        elif spoils and not gained and not scene.misshapen:
+            cost += _UNPROMISING / 2
         if edit.unknown:
-            return self._push(cost - ranking.LARGEST_BONUS, partial(self._solve, edit, offset))
+            return self._push(
+                cost - ranking.largest_bonus(edit.cause), partial(self._solve, edit, offset)
+            )
         hints = ranking.likeness_cost(edit, self.scenes)
-        if edit.cause in ("missing-factor", "missing-path"):
+        if edit.cause == "missing-factor":
             hints += ranking.naming_cost(scene, matches)
         # A factor belongs at the last place where it fits; any other fault at the first.
         age = self.scenes.index(scene) * (-1e-3 if edit.cause == "missing-factor" else 1e-3)
@@ -194,12 +215,15 @@ class Search:
             return None
         patches = [*self.base, *patches_of([edit])]
         mended = [name for name in self.truth.names if name in gradients and name not in wrong]
-        if wrong and len(self.partial) > 5:
+        if wrong and len(self.partial) > 15:
             return None
         if not self.confirmer.holds_on_fresh_values(patches, mended):
             return None
         if wrong:
-            self.partial.append(edit)
+            # One that also changes a gradient which stays wrong may only hide its fault there.
+            spills = bool(wrong & (self.feeds[edit.scene] or set()))
+            self.partial.append(replace(edit, cost=cost + _BYSTANDER * 2 * spills))
+            self.partial.sort(key=lambda found: found.cost)
             return None
         sized = edit.cause in ("scale", "reduction", "missing-path") or self.gradients is None
         failures = sized and self.confirmer.failures_at_other_sizes(patches, mended)
@@ -216,14 +240,14 @@ class Search:
             return
         x0, x1 = start, start * 1.25 if start else 0.5
         errors0 = self._errors(self.gradients, self.wrong)
-        for _ in range(8):
+        for _ in range(10):
             errors1 = self._errors(self._gradients_with(edit, x1), errors0)
             fits = [_secant(errors0[name], errors1[name], name) for name in errors1]
             _, left, step, name = min(fits, default=(True, np.inf, 0.0, ""))
-            if not left < 0.5:
+            if not left < 0.7 and abs(step - 1) > 1e-4:
                 return
             x0, x1, errors0 = x1, x0 + step * (x1 - x0), {name: errors1[name]}
-            if left < 1e-5 or abs(x1 - x0) <= 1e-6 * abs(x1):
+            if abs(x1 - x0) <= 1e-5 * abs(x1):
                 if abs(x1) > 1e-9:
                     self._expand(spell(x1), offset)
                 return
@@ -251,29 +275,20 @@ def _secant(before: np.ndarray, after: np.ndarray, name: str) -> tuple[bool, flo
 
 def _until_error(edits: Iterable[Edit]) -> Iterator[Edit]:
     """Edits are thought up from the user's values, which may be of any kind."""
-    try:
+    with suppress(ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
         yield from edits
-    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError):
-        if _STRICT:
-            raise
-
-
-_STRICT = True
 
 
 def _is_plausible(scene: Scene, values: list[Any], old: list[Any]) -> bool:
+    """The edit must change the value, and its shape only where the difference can broadcast."""
     if values[0] is RAISED or all(map(same, values, old)):
         return False
     if scene.misshapen or not all(map(is_numbers, [*values, *old])):
         return True
-    pairs = list(zip(values, old, strict=True))
-    # A reduction over the wrong axis may still broadcast, so a smaller rank is allowed to change.
-    return (
-        all(np.shape(a) == np.shape(b) for a, b in pairs)
-        or any(word in scene.file.of(scene.root) for word in ("sum", "mean", "max", "["))
-        or scene.site.role != "value"
-        or hasattr(scene.site.statement, "op")
-    )
+    reduces = any(word in scene.text for word in ("sum", "mean", "max", "["))
+    if reduces or isinstance(scene.site.statement, ast.AugAssign):
+        return True
+    return all(np.shape(a) == np.shape(b) for a, b in zip(values, old, strict=True))
 
 
 def _is_disturbable(x: Any) -> bool:

@@ -58,6 +58,7 @@ def _stand_ins(
         if fits or ((is_array(old) or is_scalar(old)) and _alike(old, word.value)):
             yield word.code, 1.0 + word.cost
     if is_array(old) and old.dtype.kind == "f":
+        yield from ((w.code, 2.6) for w in vocabulary.phrases if w.value.shape == old.shape)
         functions = [
             *vocabulary.functions,
             *([Code(f"{vocabulary.np}.tanh")] * bool(vocabulary.np)),
@@ -146,8 +147,15 @@ def signs(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
                     node, right.join("-", left), 1.3 if is_scalar(scene.value(node.left)) else 1
                 )
             yield edit(node.left, left.negated(), 1.5)
+        elif called(node) == "subtract" and isinstance(node, ast.Call):
+            a, b = node.args[:2]
+            changes = (scene.change(a, scene.code(b)), scene.change(b, scene.code(a)))
+            sentence = f"Wrong sign: it should be {scene.code(b)} minus {scene.code(a)}."
+            yield Edit(scene, changes, "sign", 1.0, sentence)
         elif called(node) == "where" and isinstance(node, ast.Call):
             yield from (edit(a, scene.code(a).negated(), 1.5) for a in node.args[1:])
+        elif called(node) == "exp" and isinstance(node, ast.Call):
+            yield edit(node.args[0], scene.code(node.args[0]).negated(), 1.3)
     if scene.site.role == "value":
         yield edit(scene.root, scene.code(scene.root).negated(), 1.5)
     for old, new in ("+-", "-+"):
@@ -173,14 +181,27 @@ def transposes(scene: Scene, vocabulary: Vocabulary) -> Iterator[Edit]:
         return scene.edit(node, code, "transpose", cost, sentence)
 
     for node in scene.nodes:
-        value = scene.value(node)
-        if is_array(value) and value.ndim > 1 and getattr(scene.parent(node), "attr", "") != "T":
+        value, user = scene.value(node), scene.parent(node)
+        # Transposing before these is a roundabout way to change an axis.
+        roundabout = (getattr(user, "attr", "") or called(user)) in ("T", "shape", *_REDUCTIONS)
+        if is_array(value) and value.ndim > 1 and not roundabout:
             code = scene.code(node)
             turned = code.transposed() if value.ndim == 2 else code.suffixed(".swapaxes(-1, -2)")
             simple = isinstance(node, _REFERENCES)
             yield edit(
                 node, turned, 0.9 if len(turned.text) < len(code.text) else 1.3 - 0.35 * simple
             )
+        if scene.misshapen and is_array(value):
+            shapes = [f"{w.code}.shape" for w in vocabulary.arrays if w.value.size == value.size]
+            for suffix in ["[:, None]", "[None, :]", *(f".reshape({s})" for s in shapes)]:
+                yield edit(
+                    node, scene.code(node).suffixed(suffix), 1.5 + 0.1 * (node is not scene.root)
+                )
+        if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple):
+            for i, j in itertools.combinations(node.slice.elts, 2):
+                changes = (scene.change(i, scene.code(j)), scene.change(j, scene.code(i)))
+                sentence = f"Wrong way round: the indices of {scene.code(node)} are swapped."
+                yield Edit(scene, changes, "transpose", 0.55, sentence)
         if called(node) in ("transpose", "swapaxes"):
             yield edit(node, scene.code(_receiver(node, scene)), 0.9)
         if (pair := product_operands(node, scene)) is not None:

@@ -11,6 +11,7 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CodeType, FrameType, FunctionType
 from typing import Any, Literal
 
@@ -69,10 +70,21 @@ class Unit:
     # The changes that take printing, plotting and saving out of it.
     muting: list[Change] = field(default_factory=list)
 
+    @cached_property
+    def _loop_limits(self) -> list[Change]:
+        """An edit may make a loop endless, so every turn checks the time."""
+        changes = []
+        for loop in ast.walk(self.node):
+            if isinstance(loop, ast.While | ast.For):
+                start, end = self.file.span(loop.test if isinstance(loop, ast.While) else loop.iter)
+                hook = "in_time" if isinstance(loop, ast.While) else "each_in_time"
+                changes += [(start, start, f"{HOOKS}.{hook}(("), (end, end, "))")]
+        return changes
+
     def compiled(self, changes: Iterable[Change], hooks: object) -> CodeType:
         free = ", ".join(name for name in self.code.co_freevars if name != "__class__")
         mentioned = ", ".join(self.code.co_freevars)  # an edit must not shrink the closure
-        changes = [*self.muting, *changes]
+        changes = [*self.muting, *self._loop_limits, *changes]
         if isinstance(self.node, ast.Lambda):
             start, end = self.file.span(self.node.body)
             body = self.file.of(self.node.body, changes)
@@ -133,13 +145,13 @@ def functions_run_by(run: Callable[[], object]) -> dict[CodeType, dict[str, Any]
         if not installed or own or any(code.co_filename == name for code in found):
             found[frame.f_code] = frame.f_globals
 
-    previous = sys.getprofile()
-    sys.setprofile(note)
+    previous = sys.gettrace()
+    sys.settrace(note)
     try:
         with suppress(Exception):
             run()
     finally:
-        sys.setprofile(previous)
+        sys.settrace(previous)
     return found
 
 
@@ -167,7 +179,7 @@ def units_of(codes: dict[CodeType, dict[str, Any]]) -> list[Unit]:
 
 def _defines(node: Any, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(n.lineno for n in [node, *node.decorator_list])
+        first = min([node.lineno, *(n.lineno for n in node.decorator_list)])
         return (node.name, first) == (code.co_name, code.co_firstlineno)
     if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
         body = node.body
@@ -216,7 +228,8 @@ def _values(unit: Unit, statement: ast.stmt, root: ast.expr, target: Any) -> Ite
         parts = root.values
     elif isinstance(root, ast.Call) and not any(type(a) is ast.GeneratorExp for a in root.args):
         only_effect = isinstance(statement, ast.Expr) and root is statement.value
-        if only_effect or ast.unparse(root.func) == "dict":
+        target = next((k.value for k in root.keywords if k.arg == "out"), target)
+        if (only_effect and target is None) or ast.unparse(root.func) == "dict":
             parts = [*root.args, *(keyword.value for keyword in root.keywords)]
     if parts is not None:
         targets = getattr(target, "elts", [])

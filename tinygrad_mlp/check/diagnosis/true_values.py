@@ -45,6 +45,7 @@ class Match:
 class TrueValues:
     def __init__(self, truth: Truth) -> None:
         self.all = [v for v in _collect(truth) if unit_vector(v.array) is not None]
+        self.has_graph = truth.trace is not None
         self.constants = _constants(truth)
         by_size: dict[int, list[tuple[TrueValue, np.ndarray]]] = defaultdict(list)
         room = _MOST_NUMBERS
@@ -62,6 +63,10 @@ class TrueValues:
 
     def matches(self, x: Any) -> list[Match]:
         """The true values that `x` is a multiple of, as they are, transposed or row by row."""
+        if isinstance(x, list) and x and all(map(is_numbers, x)):
+            alike = len({np.shape(item) for item in x}) == 1
+            each = [self.matches(item) for item in x[:4]]
+            return each[0] if all(each) else self.matches(np.array(x)) if alike else []
         direction = unit_vector(x)
         if direction is None or direction.size not in self._values:
             return []
@@ -100,6 +105,13 @@ def unit_vector(x: Any) -> np.ndarray | None:
     flat = np.asarray(x, float).ravel()
     length = np.sqrt(flat @ flat)
     return flat / length if 0 < length < np.inf else None
+
+
+def parallel(x: Any, y: Any) -> bool:
+    u, v = unit_vector(x), unit_vector(y)
+    if u is None or v is None or not 1 < u.size == v.size:
+        return False
+    return bool(1 - abs(u @ v) < _PARALLEL)
 
 
 def _forms(x: np.ndarray) -> Iterator[np.ndarray]:

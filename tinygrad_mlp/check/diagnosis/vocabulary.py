@@ -1,10 +1,13 @@
 """What an edit can be written with: the variables, functions and numbers in reach of a site."""
 
 import ast
+import dis
+import inspect
 import itertools
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import FunctionType, MethodType
 from typing import Any
@@ -17,7 +20,9 @@ from .true_values import is_numbers
 from .watch import is_plain_object
 
 _MOST_WORDS = 120
-_UNARY_NOT = ("backward", "forward", "train", "update", "step", "fit", "loss")
+_LONGEST_FUNCTION = 100  # instructions
+_EFFECTS = r"save|write|tofile|dump|load|append|pop|random"
+_NOT_DERIVATIVES = ("backward", "forward", "train", "update", "step", "fit", "loss")
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class Vocabulary:
         used = dict.fromkeys(ast.unparse(index) for index in indices)
         keys = [key for key in used if any(c in key for c in counters) and ":" not in key]
         for text in list(texts):
+            for entry in _numbered_entries(text, self.scene.evaluate(text), counters):
+                texts.setdefault(entry, 0.12)
             for entry in _entries(text, self.scene.evaluate(text), keys):
                 texts.setdefault(entry, 0.15)
         words = [Word(Code(text), self.scene.evaluate(text), cost) for text, cost in texts.items()]
@@ -111,10 +118,11 @@ class Vocabulary:
             (Code(f"1 / {a}", PRODUCT), 0.3),
             (Code(f"{a} < 1", COMPARE), 0.3),
             (Code(f"2 * {a}", PRODUCT), 0.4),
+            (Code(f"{a} == {a}.max()", COMPARE), 0.4),
         ]
         for f in self.functions:
             forms.append((Code(f"{f}({name})"), -0.05))
-            if "sigm" in f.text.lower() or "logistic" in f.text.lower():
+            if not re.search(r"prime|deriv|grad|^d_?[a-z]", f.text):
                 forms.append((Code(f"{f}({name}) * (1 - {f}({name}))", PRODUCT), 0.2))
         if n := self.np:
             forms += [(Code(f"{n}.{f}({name})"), 0.3) for f in ("sign", "exp", "cos")]
@@ -130,7 +138,12 @@ class Vocabulary:
 
     @cached_property
     def factors(self) -> list[Word]:
-        return [*(d for word in self.arrays for d in self.derivatives(word)), *self.phrases]
+        """Those that the true graph does not multiply by are kept, at a cost, for last."""
+        words = [*(d for word in self.arrays for d in self.derivatives(word)), *self.phrases]
+        true = self.scene.true
+        if not true.has_graph:
+            return words
+        return [w if true.matches(w.value) else replace(w, cost=w.cost + 1.0) for w in words]
 
     @cached_property
     def _numbers(self) -> list[Word]:
@@ -157,6 +170,8 @@ class Vocabulary:
         for word in self.arrays:
             sizes = {f"{word.code}.shape[{i}]": n for i, n in enumerate(word.value.shape)}
             sizes |= {f"len({word.code})": len(word.value), f"{word.code}.size": word.value.size}
+            if np.isin(word.value, (0, 1)).all():
+                sizes[f"{word.code}.sum()"] = int(word.value.sum())
             cost = {text: 0.03 if text in seen else 0.12 + word.cost for text in sizes}
             bases += [Word(Code(text), n, cost[text]) for text, n in sizes.items() if n > 1]
         for name in self.locals:
@@ -216,6 +231,14 @@ def _is_reference(node: Any) -> bool:
     return isinstance(node, ast.Name)
 
 
+def _numbered_entries(text: str, value: Any, counters: list[str]) -> Iterator[str]:
+    """Such as `cache[f"Z{layer}"]`."""
+    keys = [key for key in value if isinstance(key, str)] if isinstance(value, dict) else []
+    stems = dict.fromkeys(key.rstrip("0123456789") for key in keys if key[-1:].isdigit())
+    for stem, counter, offset in itertools.product(stems, counters, ("", " - 1", " + 1")):
+        yield f'{text}[f"{stem}{{{counter}{offset}}}"]'
+
+
 def _entries(text: str, value: Any, keys: list[str]) -> Iterator[str]:
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         yield from (f'{text}["{key}"]' for key in itertools.islice(value, 24))
@@ -230,13 +253,30 @@ def _entries(text: str, value: Any, keys: list[str]) -> Iterator[str]:
 def _takes_one_argument(name: str, function: Any) -> bool:
     if not isinstance(function, FunctionType | MethodType):
         return False
-    code = function.__code__
-    required = (
-        code.co_argcount - len(function.__defaults__ or ()) - isinstance(function, MethodType)
-    )
-    # Only what looks like arithmetic is called on the user's behalf.
-    effects = {"open", "input", "save", "write", "sleep", "show", "plot", "load"} & set(
-        code.co_names
-    )
+    required = function.__code__.co_argcount - len(function.__defaults__ or ())
     named = name.rpartition(".")[2].lower()
-    return required == 1 and not effects and named not in _UNARY_NOT and named[:2] != "__"
+    unary = required == 1 + isinstance(function, MethodType)
+    return unary and named not in _NOT_DERIVATIVES and _is_arithmetic(function)
+
+
+def _is_arithmetic(function: Any, depth: int = 0) -> bool:
+    """Only a short function of NumPy calls is called on the user's behalf."""
+    steps = list(dis.get_instructions(function))
+    if len(steps) > _LONGEST_FUNCTION or depth > 3:
+        return False
+    cells = inspect.getclosurevars(function).nonlocals
+    for step in steps:
+        if step.opname in ("STORE_GLOBAL", "STORE_ATTR", "IMPORT_NAME", "JUMP_BACKWARD"):
+            return False
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and re.match(_EFFECTS, step.argval):
+            return False
+        if step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and step.argval in cells):
+            used = cells.get(step.argval, function.__globals__.get(step.argval))
+            harmless = step.argval in ("abs", "max", "min", "float", "len", "print")
+            if isinstance(used, FunctionType):
+                harmless = used.__module__ == "numpy" or _is_arithmetic(used, depth + 1)
+            if not (
+                harmless or used is np or used is math or type(used) is np.ufunc or is_numbers(used)
+            ):
+                return False
+    return True

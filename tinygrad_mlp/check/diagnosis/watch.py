@@ -2,9 +2,11 @@
 
 import copy
 import itertools
+import math
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -16,6 +18,10 @@ _MOST_RUNS, _FIRST_WITH_VARIABLES = 64, 2
 _DEEPEST, _LONGEST = 6, 1000
 
 RAISED = object()
+
+
+class OutOfTime(Exception):
+    """An edited program ran far longer than the original."""
 
 
 @dataclass
@@ -33,9 +39,18 @@ class Hooks:
     def __init__(self) -> None:
         self.runs: dict[int, list[Run]] = defaultdict(list)
         self.replace: Callable[[Any], Any] = lambda value: value
+        self.deadline = math.inf
         self._clock = itertools.count()
         self._copies: dict[int, np.ndarray] = {}
         self._delayed: list[Callable[[], object]] = []
+
+    def in_time(self, value: Any) -> Any:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        return value
+
+    def each_in_time(self, items: Iterable[Any]) -> Iterator[Any]:
+        return map(self.in_time, items)
 
     def before(self, site: int) -> Run | None:
         runs = self.runs[site]
@@ -80,16 +95,18 @@ class Hooks:
         self._delayed.append(lambda: exec(statement, {"owner": owner, "key": key, "value": value}))
         if len(self._delayed) > 1:
             return
-        awaited, previous = sys._getframe(1 + levels), sys.getprofile()
+        awaited, previous = sys._getframe(1 + levels), sys.gettrace()
 
-        def on_return(frame: FrameType, event: str, arg: object) -> None:
-            if event == "return" and frame is awaited:
-                sys.setprofile(previous)
+        def on_return(frame: FrameType, event: str, arg: object) -> Any:
+            if event == "return":
+                sys.settrace(previous)
                 delayed, self._delayed = self._delayed, []
                 for update in delayed:
                     update()
+            return on_return
 
-        sys.setprofile(on_return)
+        sys.settrace(lambda frame, event, arg: None)  # a frame is traced only while tracing is on
+        awaited.f_trace = on_return
 
 
 def is_plain_object(x: Any) -> bool:
