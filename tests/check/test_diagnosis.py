@@ -73,7 +73,7 @@ def test_a_size_that_happens_to_be_two_is_not_the_constant_two(check):
 
 
 def test_two_faults_are_both_named_and_the_first_is_blamed(check):
-    report = check(RIGHT, ("dW2 = h.T", "dW2 = -h.T"), (" * (1 - h**2)", ""))
+    report = check(RIGHT, ("dW2 = h.T", "dW2 = -h.T"), ("(e @ W2.T) * (1 - h**2)", "e @ W2.T"))
     assert (blamed(report), report.cause, report.fix) == ("dW2 = -h.T @ e", "sign", None)
     assert "`dz = (e @ W2.T) * (1 - h**2)`" in report.explanation
 
