@@ -50,6 +50,7 @@ class Diagram:
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
     in_pieces: bool = False
+    shown_by: dict[Node, str] = field(default_factory=dict)
 
     def heights(self) -> dict[str, int]:
         """For each box, the number of arrows on its longest path to the result."""
@@ -77,6 +78,7 @@ def diagram_of(root: Node) -> Diagram:
             box.role = Role.RESULT if node is root else Role.OPERATION
             box.formula = text.formula(node, _connect(diagram, node, boxes))
         diagram.boxes.append(box)
+        diagram.shown_by[node] = box.id
     return diagram
 
 

@@ -33,7 +33,7 @@ def to_dot(diagram: Diagram) -> str:
     graph.attr("edge", fontname=_FONT, fontsize="11", color=_GREY, arrowsize="0.7")
     label = _plain_label if diagram.in_pieces else _label
     for box in diagram.boxes:
-        graph.node(box.id, label(box), **_STYLES[box.role], **{"class": box.role.value})
+        graph.node(box.id, label(box), id=box.id, **_STYLES[box.role], **{"class": box.role.value})
     for arrow in diagram.arrows:
         graph.edge(arrow.tail, arrow.head, arrow.label and f" {arrow.label}")
     return graph.source

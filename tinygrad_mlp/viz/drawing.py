@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ..autograd.graph import Node
 from ..autograd.tensor import Tensor
 from .diagram import Diagram, constant_box, diagram_of
 from .dot import to_dot
@@ -18,8 +19,17 @@ MAX_ARROWS = 20_000
 class Drawing:
     """A picture of a graph, with the values and gradients that it had when it was drawn."""
 
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(self, diagram: Diagram, root: Node | None = None) -> None:
         self._diagram = diagram
+        self.root = root  # None for a constant, which has no graph
+
+    def svg(self) -> str:
+        """The picture as an SVG document."""
+        return self._render("svg").decode()
+
+    def element_id(self, node: Node) -> str | None:
+        """The id of the SVG group that shows a node, or that stands for it."""
+        return self._diagram.shown_by.get(node)
 
     @cached_property
     def source(self) -> str:
@@ -27,15 +37,24 @@ class Drawing:
         return to_dot(untangled(self._diagram))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .dot, .svg, .png or .pdf file, and return its path."""
+        """Write a .dot, .svg, .png, .pdf or .html file, and return its path."""
         path = Path(path).expanduser()
         format = path.suffix.lower().removeprefix(".")
-        if format != "dot" and format not in FORMATS:
-            raise ValueError(f"cannot save {path.name!r}: end the name in .dot, .svg, .png or .pdf")
+        if format not in ("dot", "html", *FORMATS):
+            raise ValueError(
+                f"cannot save {path.name!r}: end the name in .dot, .svg, .png, .pdf or .html"
+            )
         if not path.parent.is_dir():
             raise FileNotFoundError(f"cannot save {path}: there is no folder {path.parent}")
-        _write_whole(path, self.source.encode() if format == "dot" else self._render(format))
+        _write_whole(path, self._content(format))
         return path
+
+    def _content(self, format: str) -> bytes:
+        if format == "html":
+            from . import page
+
+            return page.html(self).encode()
+        return self.source.encode() if format == "dot" else self._render(format)
 
     def _render(self, format: str) -> bytes:
         if len(self._diagram.arrows) > MAX_ARROWS:
@@ -48,7 +67,7 @@ class Drawing:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """Show the picture in a notebook, or else the reason why there is none."""
         try:
-            return {"image/svg+xml": self._render("svg").decode(), "text/plain": repr(self)}
+            return {"image/svg+xml": self.svg(), "text/plain": repr(self)}
         except RuntimeError as reason:
             return {"text/plain": f"{self!r}\nNot shown: {reason}"}
 
@@ -65,7 +84,7 @@ def draw(tensor: Tensor) -> Drawing:
         )
     if tensor._node is None:
         return Drawing(Diagram([constant_box("n0", tensor._value)]))
-    return Drawing(diagram_of(tensor._node))
+    return Drawing(diagram_of(tensor._node), tensor._node)
 
 
 def _write_whole(path: Path, content: bytes) -> None:
