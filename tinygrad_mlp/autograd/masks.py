@@ -11,6 +11,7 @@ import numpy as np
 
 from .graph import Node
 from .ops.indexing import Pieces
+from .ops.selection import cleared
 from .ops.shape import astype, sum_to
 from .primitive import Value
 
@@ -57,7 +58,7 @@ class Masks:
             self._add(parent, counted)
             if counted is None or primitive.moves:
                 return part
-            return np.where(counted, part, 0)
+            return cleared(counted, part, 0)
 
         return restrict
 

@@ -12,7 +12,7 @@ from tests.autograd.entry import (
     entry,
     fixed,
 )
-from tinygrad_mlp.autograd.ops import logic
+from tinygrad_mlp.autograd.ops import logic, selection
 
 # Arithmetic
 elementwise(np.add, np.subtract, np.multiply, np.negative, np.positive, np.absolute, np.square)
@@ -65,3 +65,4 @@ entry(
     lambda x: np.add.reduce(np.subtract.outer(x, x**2)) * np.multiply.accumulate(x),
     fixed([(3,)]),
 )
+entry("cleared", lambda x: selection.cleared(x > 0, x, 0), ONE, reference=lambda x: x * (x > 0))

@@ -1,5 +1,6 @@
 """Elementwise choices between operands."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ where = Primitive(
     selects=True,
     moves=True,
 )
+# The same, where the backward pass clears entries that were not selected. It only removes NaNs.
+cleared = replace(where, name="cleared")
 
 
 @implements(np.where)

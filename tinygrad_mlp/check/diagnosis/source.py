@@ -15,6 +15,8 @@ from functools import cached_property
 from types import CodeType, FrameType, FunctionType
 from typing import Any, Literal
 
+from ...program.helpers import defines
+
 # Replace the characters from start to end of a file by some text.
 Change = tuple[int, int, str]
 # Changed code reaches the hooks through this constant, so that no name is added to its globals.
@@ -169,23 +171,12 @@ def units_of(codes: dict[CodeType, dict[str, Any]]) -> list[Unit]:
                 files[name] = SourceFile(name, linecache.getlines(name, codes[code]))
             except (SyntaxError, ValueError):
                 continue
-        node = next((n for n in files[name].parents if _defines(n, code)), None)
+        node = next((n for n in files[name].parents if defines(n, code)), None)
         owners = [f for f in functions if f.__code__ is code]
         if node is not None and owners:
             muting = [(*files[name].span(n), "pass") for n in ast.walk(node) if _is_output(n)]
             units.append(Unit(files[name], node, code, owners, muting))
     return units
-
-
-def _defines(node: Any, code: CodeType) -> bool:
-    if isinstance(node, ast.FunctionDef):
-        first = min([node.lineno, *(n.lineno for n in node.decorator_list)])
-        return (node.name, first) == (code.co_name, code.co_firstlineno)
-    if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
-        body = node.body
-        place = (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset)
-        return node.lineno == code.co_firstlineno and place in set(code.co_positions())
-    return False
 
 
 def _is_output(node: ast.AST) -> bool:

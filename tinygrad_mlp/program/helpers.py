@@ -1,0 +1,89 @@
+"""The source of forward functions, for generated code that may import nothing but NumPy."""
+
+import ast
+import builtins
+import inspect
+import linecache
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .printing import Identifiers, literal
+from .program import Op
+
+
+class Helpers:
+    """Collects the functions that a program calls, with those that they call in turn."""
+
+    def __init__(self, identifiers: Identifiers) -> None:
+        self.identifiers = identifiers
+        self.definitions: dict[object, str] = {}
+
+    def __call__(self, op: Op) -> str:
+        try:
+            return self._define(op.primitive.forward, op.primitive.name)
+        except ValueError as error:
+            raise ValueError(
+                f"{op.primitive.name} cannot be written in NumPy alone: {error}"
+            ) from None
+
+    def _define(self, thing: Any, wish: str) -> str:
+        if isinstance(thing, ModuleType) and thing.__name__ == "numpy":
+            return "np"
+        name = self.identifiers(id(thing), wish)
+        if id(thing) not in self.definitions:
+            self.definitions[id(thing)] = ""  # it may call itself
+            self.definitions[id(thing)] = self._source(thing, name)
+        return name
+
+    def _source(self, thing: Any, name: str) -> str:
+        if isinstance(thing, ModuleType):
+            if thing.__name__ not in ("math", "itertools", "functools", "operator"):
+                raise ValueError(f"it uses {thing.__name__}")
+            return f"import {thing.__name__} as {name}"
+        function = inspect.unwrap(thing) if callable(thing) else thing
+        module = getattr(function, "__module__", None) or ""
+        if callable(function) and module.partition(".")[0] == "numpy":
+            return f"from {module} import {function.__name__} as {name}"
+        if not isinstance(function, FunctionType):
+            return f"{name} = {literal(thing)}"
+
+        node = _definition(function)
+        for argument in ast.walk(node.args):
+            if isinstance(argument, ast.arg):
+                argument.annotation = None
+        if isinstance(node, ast.FunctionDef):
+            node.name, node.returns = name, None
+        local = {n.arg for n in ast.walk(node) if isinstance(n, ast.arg)}
+        uses = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
+        local |= {n.id for n in uses if isinstance(n.ctx, ast.Store)}
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        outer = function.__globals__ | {key: cell.cell_contents for key, cell in cells}
+        for use in uses:
+            if use.id not in local and (use.id in outer or not hasattr(builtins, use.id)):
+                use.id = self._define(outer.get(use.id), f"{use.id}_helper")
+        return (
+            ast.unparse(node)
+            if isinstance(node, ast.FunctionDef)
+            else f"{name} = {ast.unparse(node)}"
+        )
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
+    code = function.__code__
+    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef | ast.Lambda) and defines(node, code):
+            return node
+    raise ValueError("its source is not available")
+
+
+def defines(node: Any, code: Any) -> bool:
+    """Whether this `def` or lambda is the one that was compiled into `code`."""
+    if isinstance(node, ast.FunctionDef):
+        first = min([node.lineno, *(n.lineno for n in node.decorator_list)])
+        return (node.name, first) == (code.co_name, code.co_firstlineno)
+    if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
+        body = node.body
+        place = (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset)
+        return node.lineno == code.co_firstlineno and place in set(code.co_positions())
+    return False

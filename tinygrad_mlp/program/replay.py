@@ -1,0 +1,178 @@
+"""A recorded graph, replayed on symbols: its forward pass, and then its backward pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..autograd.backward import propagate
+from ..autograd.graph import Freed, Node, by_age
+from ..autograd.masks import Masks
+from ..autograd.ops import indexing, reductions
+from ..autograd.primitive import Primitive, Value
+from .program import Program, Var
+from .symbol import Recorder, Symbol
+
+# These do not mind how many entries a boolean index has picked.
+_ANY_LENGTH = {"getitem", "setitem", "sum", "mean", "max", "min"}
+
+
+def _same_count(picked: Value, shape: tuple[int, ...]) -> Value:
+    if picked.shape != shape:
+        raise ValueError(f"this code needs a mask to pick {shape} entries, not {picked.shape}")
+    return picked
+
+
+def _spread_like(g: Value, x: Value, axis: Any, average: bool) -> Value:
+    ones = np.ones_like(x)
+    return g * ones / ones.sum(axis, keepdims=True) if average else g * ones
+
+
+same_count = Primitive("same_count", _same_count)
+spread_like = Primitive("spread_like", _spread_like)
+
+
+class Replay:
+    """`program.outputs` are the gradients of `self.leaves`."""
+
+    def __init__(
+        self,
+        root: Node,
+        name: Callable[[Node], str],
+        operand_name: Callable[[Node, int], str],
+        is_given: Callable[[Node], bool],
+    ) -> None:
+        self._is_given = lambda node: node in self._written and (not node.parents or is_given(node))
+        self._recorder, self._name, self._operand_name = Recorder(), name, operand_name
+        self._written = set[Node]()
+        self._symbols: dict[Node, Symbol] = {}
+        self._operands: dict[Node, list[Value]] = {}
+        self._constants: dict[str, Symbol] = {}
+        self._varying = set[Var]()  # their shapes depend on values
+        self._rng = np.random.default_rng(0)
+        # The value that each input had, if it is still known.
+        self.defaults: dict[Var, Any] = {}
+        self.nodes = self._nodes(root)
+        for node in self.nodes:
+            if node.primitive is not None:
+                self._forward(node)
+        self.leaves = [n for n in self.nodes if n.primitive is None and n.needs_grad]
+        self.program = self._backward(root)
+
+    def _nodes(self, root: Node) -> list[Node]:
+        found, seen = [root], {root}
+        for edges in (lambda n: n.parents, lambda n: [n.bypass, *n.parents]):
+            for node in found:
+                fresh = [p for p in dict.fromkeys(edges(node)) if p and p not in seen]
+                seen.update(fresh)
+                found += fresh
+            self._written = self._written or set(seen)
+        if any(node.truncated for node in found):
+            raise ValueError(
+                "part of this graph needs no gradient and was too long to be kept, so it cannot "
+                "be written out. Compute that part first, and make a named Tensor of it."
+            )
+        return sorted(found, key=by_age)
+
+    def _example(self, x: Value) -> Value:
+        """Only shapes are taken from it, so any harmless value does for one that was freed."""
+        if not isinstance(x, Freed | Node):
+            return x
+        if x.dtype.kind == "f":
+            return self._rng.uniform(1, 2, x.shape).astype(x.dtype)
+        return np.zeros(x.shape, x.dtype)
+
+    def _input(self, seen: Value, name: str) -> Symbol:
+        symbol = self._recorder.symbol(self._example(seen), name)
+        self.defaults[symbol.var] = None if isinstance(seen, Freed) else seen
+        return symbol
+
+    def _operand(self, node: Node, i: int) -> Value:
+        parent, seen = node.parents[i], node.operands[i]
+        if parent is not None:
+            if parent not in self._symbols:
+                self._symbols[parent] = self._input(seen, self._name(parent))
+            return self._symbols[parent]
+        if type(seen) in (int, float) or seen.shape == ():
+            return seen
+        name = self._operand_name(self._written_like(node), i)
+        if name not in self._constants:
+            self._constants[name] = self._input(seen, name)
+        return self._constants[name]
+
+    def _written_like(self, node: Node) -> Node:
+        """An index inside a stable form is the one that the user wrote beside it."""
+        if node in self._written:
+            return node
+        alike = [
+            other
+            for other in self.nodes
+            if other in self._written
+            and other.index < node.index
+            and (other.primitive, other.params, other.shape)
+            == (node.primitive, node.params, node.shape)
+        ]
+        return alike[-1]
+
+    def _forward(self, node: Node) -> None:
+        assert node.primitive is not None
+        operands = [self._operand(node, i) for i in range(len(node.parents))]
+        varies = [isinstance(x, Symbol) and x.var in self._varying for x in operands]
+        if not node.primitive.elementwise and node.primitive.name not in _ANY_LENGTH:
+            operands = [
+                self._recorder.apply(same_count, [x], {"shape": x.shape}) if varying else x
+                for x, varying in zip(operands, varies, strict=True)
+            ]
+            varies = []
+        self._operands[node] = operands
+        if node.bypass is not None:
+            result = self._symbols[node.bypass]
+        else:
+            example = self._example(node if node.value is None else node.value)
+            result = self._recorder.record(node.primitive, operands, node.params, example)
+        picks = node.primitive is indexing.getitem and any(x.dtype == bool for x in operands[1:])
+        if node.shape and (picks or any(varies) or node.primitive.name == "argwhere"):
+            self._varying.add(result.var)
+        if self._is_given(node):
+            result.var.name = self._name(node)
+        self._symbols[node] = result
+
+    def _backward(self, root: Node) -> Program:
+        order = [node for node in reversed(self.nodes) if node.needs_grad]
+        primitives = [node.primitive for node in order]
+        try:
+            return self._differentiate(root, [self._for_any_length(node) for node in order])
+        finally:
+            for node, primitive in zip(order, primitives, strict=True):
+                node.primitive = primitive
+
+    def _differentiate(self, root: Node, order: list[Node]) -> Program:
+        seed = {root: np.ones(root.shape, root.dtype)[()]}
+        grads: dict[Node, Var] = {}
+        for node, g in propagate(order, seed, masks=Masks({root: None}), lift=self._lift):
+            if isinstance(g, Symbol) and self._is_given(node) and g.var.name is None:
+                g.var.name = f"d_{self._name(node)}"
+            if node.primitive is None:
+                grads[node] = self._recorder.operand(g)
+        for leaf in set(self.leaves) - set(grads):
+            grads[leaf] = self._recorder.operand(np.zeros(leaf.shape, leaf.dtype))
+        return Program(self._recorder.ops, [grads[leaf] for leaf in self.leaves])
+
+    def _lift(self, node: Node) -> tuple[Value, list[Value]]:
+        return self._symbols[node], self._operands[node]
+
+    def _for_any_length(self, node: Node) -> Node:
+        """A sum or mean whose rule takes its operand's shape when it runs."""
+        if node.primitive is None or node.primitive not in (reductions.sum_, reductions.mean):
+            return node
+        operand = self._operands[node][0]
+        if isinstance(operand, Symbol) and operand.var in self._varying:
+            average = node.primitive is reductions.mean
+
+            def rule(g: Value, out: Value, x: Value, axis: Any, keepdims: bool) -> Value:
+                g = reductions.restore_axes(g, axis, keepdims)
+                return spread_like(g, x, axis=axis, average=average)
+
+            node.primitive = replace(node.primitive, vjps=[rule])
+        return node
