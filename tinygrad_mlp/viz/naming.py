@@ -1,0 +1,178 @@
+"""One distinct name for every value of a graph: the user's own wherever there is one."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from types import CodeType
+
+import numpy as np
+
+from ..autograd.graph import Freed, Node, ancestors
+from .variables import Site, Sites
+
+_ACTIVATIONS = {"sigmoid", "tanh", "relu", "leaky_relu", "softplus", "softmax"}
+# Functions whose arguments are the operands of a primitive with another name.
+_CALLED = {"dot": "matmul", "euclidean_loss": "subtract"}
+
+
+class Names:
+    """Names for the ancestors of `root`, and for the plain arrays among their operands.
+
+    A name is raw text of any length: each format shortens and escapes it.
+    """
+
+    def __init__(self, root: Node) -> None:
+        self._sites: dict[int, Sites] = {}
+        nodes = ancestors([root])
+        self._runs = Counter(map(_place, nodes))
+        self._arrays: dict[tuple[Node, int], Hashable] = {}
+        own: dict[Hashable, str] = {node: node.name for node in nodes if node.name}
+        own.setdefault(root, "L")
+        found, made = self._from_source(nodes, own)
+
+        self._names: dict[Hashable, str] = {}
+        self._taken: set[str] = set()
+        if not root.name and list(own.values()).count("L") > 1:
+            made[root] = own.pop(root)
+        for wishes in (own, found, made):
+            self._grant(wishes)
+        self._given = {*own, *found} - (set() if root.name else {root})
+
+    def of(self, node: Node) -> str:
+        return self._names[node]
+
+    def is_given(self, node: Node) -> bool:
+        """Whether the name comes from the user, and was not made up."""
+        return node in self._given
+
+    def of_operand(self, node: Node, i: int) -> str:
+        """The name of any operand: a node, a plain array, or the digits of a Python number."""
+        if parent := node.parents[i]:
+            return self.of(parent)
+        key = self._arrays.get((node, i))
+        return repr(node.operands[i]) if key is None else self._names[key]
+
+    def is_operand_given(self, node: Node, i: int) -> bool:
+        return (node.parents[i] or self._arrays.get((node, i))) in self._given
+
+    def written(self, node: Node, i: int) -> Site | None:
+        """The expression that the user wrote for an operand, if it can be told."""
+        site = self._site(node)
+        if site is None or node.primitive is None:
+            return None
+        parts, operation = site.parts, node.primitive.name
+        if site.kind == "call" and parts:
+            called, parts = parts[0].value, parts[1:]
+            if node.scope and operation == "matmul" and len(parts) == 1 and not node.parents[0]:
+                return parts[0] if i == 0 else None  # the input of a model
+            if not isinstance(called, str) or _CALLED.get(called, called) != operation:
+                return None
+        elif site.kind == "[]":
+            return parts[i] if operation == "getitem" and len(parts) == 2 > i == 0 else None
+        elif site.kind in ("", "attribute", "variable"):
+            return None
+        return parts[i] if len(parts) == len(node.parents) else None
+
+    def is_assigned_once(self, node: Node, variable: str) -> bool:
+        """Whether the variable means one thing throughout the code that made `node`."""
+        return self._code(node.code).assignments[variable] <= 1 and self._runs[_place(node)] == 1
+
+    def _code(self, code: CodeType) -> Sites:
+        if id(code) not in self._sites:
+            self._sites[id(code)] = Sites(code)
+        return self._sites[id(code)]
+
+    def _site(self, node: Node) -> Site | None:
+        return self._code(node.code).at(node.offset)
+
+    def _from_source(
+        self, nodes: list[Node], own: dict[Hashable, str]
+    ) -> tuple[dict[Hashable, str], dict[Hashable, str]]:
+        """The names that the source suggests, and made-up ones for the rest."""
+        inner: set[Node] = set()  # made on the way to the result of one call into the library
+        read: dict[Hashable, str | None] = {}
+        before_activation = set()
+        for node in nodes:
+            site = self._site(node)
+            for i, parent in enumerate(node.parents):
+                if parent and site and site.kind == "call" and _place(parent) == _place(node):
+                    inner.add(parent)
+                if parent and _operation(node) in _ACTIVATIONS | {"log_softmax"}:
+                    before_activation.add(parent)
+                if parent and not read.get(parent):
+                    read[parent] = self._variable(node, i)
+
+        found: dict[Hashable, str] = {}
+        made: dict[Hashable, str] = {}
+        for node in nodes:
+            for i, operand in enumerate(node.operands):
+                if node.parents[i] is None and type(operand) not in (int, float):
+                    variable = self._variable(node, i)
+                    key = self._arrays[node, i] = self._identity(node, i, variable)
+                    (found if variable else made).setdefault(key, variable or _role(node, i))
+            if node in own:
+                continue
+            site = self._site(node)
+            assigned = site.target if site and node not in inner else None
+            if (variable := assigned or read.get(node)) and variable != "_":
+                found[node] = variable
+            elif node.primitive is None:
+                made[node] = "w" if node.needs_grad else "c"
+            elif _operation(node) in _ACTIVATIONS:
+                made[node] = "y"
+            else:
+                made[node] = "u" if node in before_activation else "v"
+        return found, made
+
+    def _variable(self, node: Node, i: int) -> str | None:
+        site = self.written(node, i)
+        return site.name if site else None
+
+    def _identity(self, node: Node, i: int, variable: str | None) -> Hashable:
+        """The graph holds copies of plain arrays, so they are told apart by variable and content."""
+        array = node.operands[i]
+        if not isinstance(array, Freed):
+            digest = hashlib.blake2b(np.asarray(array).tobytes()).digest()
+            return variable, array.shape, array.dtype, digest
+        if variable and self.is_assigned_once(node, variable):
+            site = self.written(node, i)
+            if site and site.kind == "variable":
+                return variable, array.shape, array.dtype, id(node.code)
+        return node, i
+
+    def _grant(self, wishes: dict[Hashable, str]) -> None:
+        """Give each its wish, with a number if others want the same."""
+        rivals = defaultdict(list)
+        for key, name in wishes.items():
+            rivals[name].append(key)
+        for name in [name for name in rivals if len(rivals[name]) == 1 and name not in self._taken]:
+            self._names[rivals.pop(name)[0]] = name
+            self._taken.add(name)
+        for name, keys in rivals.items():
+            stem, number = name + "_" * name[-1].isdigit(), 1
+            for key in keys:
+                while f"{stem}{number}" in self._taken:
+                    number += 1
+                self._names[key] = f"{stem}{number}"
+                self._taken.add(self._names[key])
+
+
+def _place(node: Node) -> tuple[int, int]:
+    return id(node.code), node.offset
+
+
+def _operation(node: Node) -> str:
+    return node.primitive.name if node.primitive and not node.primitive.custom else ""
+
+
+def _role(node: Node, i: int) -> str:
+    """What a textbook would call a plain array in this position."""
+    if _operation(node) == "weigh":
+        is_complement = any(map(_is_log_of_difference, node.parents))
+        return "c" if is_complement else "t"
+    return {"matmul": "x", "getitem": "i"}.get(_operation(node), "c")
+
+
+def _is_log_of_difference(node: Node | None) -> bool:
+    inside = node.parents[0] if node and _operation(node) == "log" else None
+    return inside is not None and _operation(inside) == "subtract"
