@@ -16,6 +16,8 @@ from .primitive import Primitive, Value
 
 # Values and gradients of up to this many entries outlive the backward pass, to be drawn.
 SMALL = 64
+# A constant cannot be computed again, so a larger one is kept, for generated code.
+_CONSTANT_BYTES = 4096
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _counter = itertools.count()
@@ -185,11 +187,13 @@ def _free(nodes: list[Node]) -> None:
                 node.value = value.copy()
         for value in node.operands:
             if type(value) is ndarray and (value.size > SMALL or value.base is not None):
-                node.operands = [_remainder(x) if type(x) is ndarray else x for x in node.operands]
+                node.operands = list(map(_remainder, node.operands, node.parents))
                 break
 
 
-def _remainder(value: np.ndarray) -> Value:
-    if value.size > SMALL:
+def _remainder(value: Value, parent: Node | None) -> Value:
+    if type(value) is not np.ndarray:
+        return value
+    if value.size > SMALL and (parent is not None or value.nbytes > _CONSTANT_BYTES):
         return Freed(value.shape, value.dtype)
     return value if value.base is None else value.copy()

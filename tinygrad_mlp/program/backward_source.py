@@ -16,12 +16,11 @@ from .replay import Replay
 # An array that the user did not name is written into the code, if it is no larger than this.
 MAX_WRITTEN_OUT = 10_000
 _LONGEST_INLINED = 60
-# From finite numbers of ordinary size, these make no infinite value or slope.
+# The operations of an MLP. From finite inputs they make no NaN that a mask would have to clear.
 _TAME = {
-    *("add", "subtract", "multiply", "negative", "matmul", "sum", "mean", "max", "min", "square"),
-    *("relu", "leaky_relu", "sigmoid", "tanh", "softplus", "log_sigmoid", "softmax", "absolute"),
-    *("log_softmax", "weigh", "maximum", "minimum", "where", "getitem", "reshape", "transpose"),
-    *("concatenate", "stack", "copy", "astype"),
+    *("add", "subtract", "multiply", "negative", "matmul", "sum", "mean", "square", "reshape"),
+    *("relu", "leaky_relu", "sigmoid", "tanh", "softplus", "log_sigmoid", "softmax", "maximum"),
+    *("log_softmax", "weigh", "transpose", "copy", "astype"),
 }
 
 
@@ -81,7 +80,8 @@ def _reading_inputs(
         if var in replay.defaults:
             default, key = replay.defaults[var], repr(var.name)
             if var.name in named or default is None or np.size(default) > MAX_WRITTEN_OUT:
-                lines.append(f"{identifiers(var)} = np.asarray(inputs[{key}])")
+                note = f"  # pass the array of shape {var.shape} too" * (var.name not in named)
+                lines.append(f"{identifiers(var)} = np.asarray(inputs[{key}]){note}")
             else:
                 lines.append(f"{identifiers(var)} = inputs.get({key}, {literal(default)})")
     return lines

@@ -111,6 +111,8 @@ def expression(op: Op, text: Callable[[Operand], str], function: Callable[[Op], 
             return f"{x}.{name}({literal(*params.values())})"
         case "spread":
             return f"np.full({op.out.shape}, {x})"
+        case "exp":
+            return f"np.exp({x})"
         case "relu":
             return f"np.maximum({x}, 0)"
         case "concatenate" | "stack":

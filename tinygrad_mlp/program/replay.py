@@ -15,7 +15,7 @@ from .program import Program, Var
 from .symbol import Recorder, Symbol
 
 # These do not mind how many entries a boolean index has picked.
-_ANY_LENGTH = {"getitem", "setitem", "sum", "mean", "max", "min"}
+_ANY_LENGTH = {"getitem", "setitem", "sum", "mean", "max", "min", "transpose"}
 
 
 def _same_count(picked: Value, shape: tuple[int, ...]) -> Value:
@@ -43,9 +43,9 @@ class Replay:
         operand_name: Callable[[Node, int], str],
         is_given: Callable[[Node], bool],
     ) -> None:
+        self._written: set[Node] = set()
         self._is_given = lambda node: node in self._written and (not node.parents or is_given(node))
         self._recorder, self._name, self._operand_name = Recorder(), name, operand_name
-        self._written = set[Node]()
         self._symbols: dict[Node, Symbol] = {}
         self._operands: dict[Node, list[Value]] = {}
         self._constants: dict[str, Symbol] = {}
@@ -85,7 +85,7 @@ class Replay:
 
     def _input(self, seen: Value, name: str) -> Symbol:
         symbol = self._recorder.symbol(self._example(seen), name)
-        self.defaults[symbol.var] = None if isinstance(seen, Freed) else seen
+        self.defaults[symbol.variable] = None if isinstance(seen, Freed) else seen
         return symbol
 
     def _operand(self, node: Node, i: int) -> Value:
@@ -118,8 +118,9 @@ class Replay:
     def _forward(self, node: Node) -> None:
         assert node.primitive is not None
         operands = [self._operand(node, i) for i in range(len(node.parents))]
-        varies = [isinstance(x, Symbol) and x.var in self._varying for x in operands]
-        if not node.primitive.elementwise and node.primitive.name not in _ANY_LENGTH:
+        varies = [isinstance(x, Symbol) and x.variable in self._varying for x in operands]
+        scatters = node.primitive is indexing.getitem and node.needs_grad and varies[0]
+        if scatters or not (node.primitive.elementwise or node.primitive.name in _ANY_LENGTH):
             operands = [
                 self._recorder.apply(same_count, [x], {"shape": x.shape}) if varying else x
                 for x, varying in zip(operands, varies, strict=True)
@@ -133,9 +134,9 @@ class Replay:
             result = self._recorder.record(node.primitive, operands, node.params, example)
         picks = node.primitive is indexing.getitem and any(x.dtype == bool for x in operands[1:])
         if node.shape and (picks or any(varies) or node.primitive.name == "argwhere"):
-            self._varying.add(result.var)
+            self._varying.add(result.variable)
         if self._is_given(node):
-            result.var.name = self._name(node)
+            result.variable.name = self._name(node)
         self._symbols[node] = result
 
     def _backward(self, root: Node) -> Program:
@@ -151,8 +152,8 @@ class Replay:
         seed = {root: np.ones(root.shape, root.dtype)[()]}
         grads: dict[Node, Var] = {}
         for node, g in propagate(order, seed, masks=Masks({root: None}), lift=self._lift):
-            if isinstance(g, Symbol) and self._is_given(node) and g.var.name is None:
-                g.var.name = f"d_{self._name(node)}"
+            if isinstance(g, Symbol) and self._is_given(node) and g.variable.name is None:
+                g.variable.name = f"d_{self._name(node)}"
             if node.primitive is None:
                 grads[node] = self._recorder.operand(g)
         for leaf in set(self.leaves) - set(grads):
@@ -167,7 +168,7 @@ class Replay:
         if node.primitive is None or node.primitive not in (reductions.sum_, reductions.mean):
             return node
         operand = self._operands[node][0]
-        if isinstance(operand, Symbol) and operand.var in self._varying:
+        if isinstance(operand, Symbol) and operand.variable in self._varying:
             average = node.primitive is reductions.mean
 
             def rule(g: Value, out: Value, x: Value, axis: Any, keepdims: bool) -> Value:

@@ -15,22 +15,22 @@ from .program import Op, Operand, Var
 class Symbol(ArrayLike):
     """It carries an example value, from which the shapes and dtypes of results are found."""
 
-    __slots__ = ("recorder", "var")
+    __slots__ = ("recorder", "variable")
 
     def __init__(self, recorder: "Recorder", var: Var, example: Value) -> None:
-        self.recorder, self.var, self._value = recorder, var, example
+        self.recorder, self.variable, self._value = recorder, var, example
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.var.shape
+        return self.variable.shape
 
     @property
     def dtype(self) -> np.dtype:
-        return self.var.dtype
+        return self.variable.dtype
 
     @property
     def ndim(self) -> int:
-        return len(self.var.shape)
+        return len(self.variable.shape)
 
     def _apply(self, primitive: Primitive, args: Sequence[Value], params: dict[str, Any]) -> Any:
         return self.recorder.apply(primitive, args, params)
@@ -50,7 +50,7 @@ class Recorder:
 
     def operand(self, x: Value) -> Operand:
         if isinstance(x, Symbol):
-            return x.var
+            return x.variable
         if type(x) in (int, float):
             return x
         array = as_real_array(x)
@@ -69,5 +69,5 @@ class Recorder:
         self, primitive: Primitive, args: Sequence[Value], params: Any, example: Value
     ) -> Any:
         result = self.symbol(example)
-        self.ops.append(Op(primitive, tuple(map(self.operand, args)), params, result.var))
+        self.ops.append(Op(primitive, tuple(map(self.operand, args)), params, result.variable))
         return result
