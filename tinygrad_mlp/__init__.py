@@ -30,12 +30,13 @@ from .autograd.custom import primitive
 if TYPE_CHECKING:
     from . import datasets, manual, testing
     from .check import check_backward, check_layer, check_update, gradcheck
-    from .viz import draw
+    from .viz import GradientFlow, draw, why_nan
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs little more than importing NumPy.
 _LAZY = {
+    "GradientFlow": "viz",
     "check_backward": "check",
     "check_layer": "check",
     "check_update": "check",
@@ -44,9 +45,11 @@ _LAZY = {
     "gradcheck": "check",
     "manual": "manual",
     "testing": "testing",
+    "why_nan": "viz",
 }
 
 __all__ = [
+    "GradientFlow",
     "Tensor",
     "check_backward",
     "check_layer",
@@ -77,6 +80,7 @@ __all__ = [
     "testing",
     "value_and_grad",
     "vjp",
+    "why_nan",
 ]
 
 

@@ -1,5 +1,7 @@
 """Pictures of the recorded graph."""
 
 from .drawing import Drawing, draw
+from .flow import GradientFlow
+from .nan import why_nan
 
-__all__ = ["Drawing", "draw"]
+__all__ = ["Drawing", "GradientFlow", "draw", "why_nan"]

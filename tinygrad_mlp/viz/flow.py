@@ -1,0 +1,154 @@
+"""Gradient flow: the size of δ and the share of stuck units, per layer, over training."""
+
+import math
+import os
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..autograd.backward import propagate
+from ..autograd.graph import Node, backward_order
+from ..autograd.masks import Masks
+from ..autograd.primitive import Value
+from ..autograd.tensor import Tensor
+from .facts import SATURATED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "softplus")
+
+
+class Reading(NamedTuple):
+    """One layer at one step."""
+
+    step: int
+    delta: float  # ‖δ‖, where δ = ∂L/∂u and u goes into the activation
+    stuck: float  # the share of saturated or dead units
+    slope: float  # ‖∂L/∂u‖ / ‖∂L/∂y‖: what the activation lets through, or NaN if unknown
+
+
+class GradientFlow:
+    """Call `record(loss)` before `loss.backward()`, then read `layers` or `save` the plot.
+
+    `batch_axis` is the axis of the samples: 1 if they are columns.
+    """
+
+    def __init__(self, batch_axis: int = 0) -> None:
+        self.batch_axis = batch_axis
+        self.layers: dict[str, list[Reading]] = {}
+        self._next_step = 0
+
+    @np.errstate(all="ignore")
+    def record(self, loss: Tensor, step: int | None = None) -> None:
+        """Measure every layer, in a backward pass of its own that changes no `.grad`."""
+        root = loss._node if isinstance(loss, Tensor) else None
+        if root is None or not root.needs_grad or loss.size != 1:
+            raise ValueError("record takes the loss: a Tensor of one number, with a gradient")
+        if root.spent:
+            raise RuntimeError("backward() has freed this graph: call record(loss) before it")
+        order = backward_order([root])
+        layers = _find_layers(order[::-1])
+        if not layers:
+            raise ValueError("this loss has no layers: name the tensors to watch, as u.named('u')")
+        seeds = {root: np.ones(root.shape, root.dtype)}
+        grads = dict(propagate(order, seeds, None, Masks({root: None})))
+        step = self._next_step if step is None else step
+        self._next_step = step + 1
+        seen: Counter[str] = Counter()
+        for k, (u, y) in enumerate(layers, start=1):
+            name = u.name or (y and y.name) or f"layer {k}"
+            seen[name] += 1
+            name = name if seen[name] == 1 else f"{name} ({seen[name]})"
+            delta = _norm(grads.get(u, 0))
+            arriving = _norm(grads.get(y, 0)) if y else delta
+            slope = delta / arriving if arriving else math.nan
+            stuck = self._stuck(y) if y else 0.0
+            self.layers.setdefault(name, []).append(Reading(step, delta, stuck, slope))
+
+    def _stuck(self, activation: Node) -> float:
+        kind, y = _activation(activation), np.asarray(activation.value)
+        if kind == "sigmoid":
+            return float(np.mean(4 * y * (1 - y) < SATURATED))
+        if kind == "tanh":
+            return float(np.mean(1 - y**2 < SATURATED))
+        if kind == "relu":
+            return float(np.mean((y <= 0).all(axis=self.batch_axis) if y.ndim > 1 else y <= 0))
+        return 0.0
+
+    def plot(self, title: str = "", figure: "Figure | None" = None) -> "Figure":
+        """Draw on a new matplotlib figure, or on the given figure or subfigure."""
+        from matplotlib import colormaps
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import PercentFormatter
+
+        if not self.layers:
+            raise RuntimeError("there is nothing to plot yet: call record(loss) during training")
+        figure = figure or Figure(figsize=(10, 3.5), layout="constrained")
+        figure.suptitle(title, parse_math=False)
+        sizes, shares = figure.subplots(1, 2)
+        colours = colormaps["viridis"](np.linspace(0, 0.8, len(self.layers)))
+        for k, readings in enumerate(self.layers.values()):
+            steps, deltas, stuck, _ = zip(*readings, strict=True)
+            style = {"color": colours[k], "linestyle": ("-", "--", ":")[k % 3]}
+            style["marker"] = "o" if len(steps) == 1 else ""
+            sizes.plot(steps, deltas, **style)
+            shares.plot(steps, stuck, **style)
+        if any(0 < r.delta < math.inf for readings in self.layers.values() for r in readings):
+            sizes.set_yscale("log")
+        sizes.set(xlabel="step", ylabel="‖δ‖")
+        shares.set(xlabel="step", ylabel="saturated or dead units", ylim=(-0.03, 1.03))
+        shares.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+        every = math.ceil(len(self.layers) / 10)
+        names = [name[:30] for name in self.layers]
+        for text in shares.legend(shares.get_lines()[::every], names[::every]).get_texts():
+            text.set_parse_math(False)
+        for axes in (sizes, shares):
+            axes.grid(alpha=0.3)
+        return figure
+
+    def save(self, path: str | os.PathLike[str], title: str = "") -> None:
+        """Write the plot as .png, .svg or .pdf."""
+        self.plot(title).savefig(path, dpi=100)
+
+
+def _norm(g: Value) -> float:
+    return float(np.linalg.norm(np.asarray(g, np.float64)))
+
+
+def _name(node: Node | None) -> str:
+    return node.primitive.name if node and node.primitive and not node.primitive.custom else ""
+
+
+def _activation(node: Node) -> str | None:
+    if _name(node) == "maximum":
+        pairs = zip(node.parents, node.operands, strict=True)
+        return "relu" if any(parent is None and not np.any(x) for parent, x in pairs) else None
+    return _name(node) if _name(node) in _ACTIVATIONS else None
+
+
+def _is_named(node: Node) -> bool:
+    """By the user, or as the u of a layer of nn.MLP."""
+    return node.pinned or bool(re.fullmatch(r"u\d+", node.name or ""))
+
+
+def _find_layers(nodes: list[Node]) -> list[tuple[Node, Node | None]]:
+    """Each layer's u, with its activation if it has one, from the input to the output."""
+    layers: dict[Node, Node | None] = {}
+    linear_outputs = {}
+    for node in nodes:
+        if _activation(node):
+            u = next(parent for parent in node.parents if parent and parent.needs_grad)
+            # The stable form of 1 / (1 + exp(-u)) is sigmoid(-(-u)).
+            if _name(u) == "negative" and _name(inner := u.parents[0]) == "negative" and inner:
+                u = inner.parents[0] or u
+            layers[u] = node
+        elif node.primitive and node.scope and node.scope[1] == "Linear":
+            linear_outputs[id(node.scope)] = node
+        elif node.primitive and _is_named(node) and node is not nodes[-1] and not node.bypass:
+            layers.setdefault(node, None)
+    for node in linear_outputs.values():
+        layers.setdefault(node, None)
+    return sorted(layers.items(), key=lambda layer: layer[0].index)
