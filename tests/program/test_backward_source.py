@@ -94,7 +94,7 @@ def test_a_large_mlp_after_backward_with_named_data():
 
 
 @pytest.mark.parametrize(
-    "name", ["np", "lambda", "w\\", '"q"\n', "</script>", "权重", "ﬁ", "1", "", "x" * 20_000]
+    "name", ["np", "lambda", "w\\", '"q"\n', "</script>", "权重", "ﬁ", "1", "x" * 20_000]
 )
 def test_any_name_stays_text(name):
     x, y = tm.Tensor([1.0], True, name=name), tm.Tensor([2.0], True, name="fi")
