@@ -69,7 +69,6 @@ class Pullback:
             self.arguments, [as_tensor(g).copy() if traced else np.array(g) for g in parts]
         )
 
-    @np.errstate(all="ignore")
     def pull(
         self, cotangents: Sequence[Value], *, traced: bool, zeros_select: bool = False
     ) -> list[Value]:
@@ -89,13 +88,14 @@ class Pullback:
                     found[node] = g
             return [np.zeros(x.shape, x.dtype) if g is None else g for x, g in found.items()]
 
-        if traced:  # always masked, since a NaN may first appear one order later
-            with mode.recording():
+        # Not as a decorator, whose frame would pass for the user's line in the nodes made here.
+        with np.errstate(all="ignore"), mode.recording():
+            if traced:  # always masked, since a NaN may first appear one order later
                 return run(masked=True)
-        grads = run(masked=False)
-        if (zeros_select or selects_entries(self._order)) and any(map(has_nan, grads)):
-            return run(masked=True)
-        return grads
+            grads = run(masked=False)
+            if (zeros_select or selects_entries(self._order)) and any(map(has_nan, grads)):
+                return run(masked=True)
+            return grads
 
 
 def _variable(x: Any) -> Tensor:
