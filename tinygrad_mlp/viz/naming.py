@@ -8,6 +8,7 @@ from types import CodeType
 import numpy as np
 
 from ..autograd.graph import Freed, Node, ancestors
+from .steps import step_of
 from .variables import Site, Sites
 
 _ACTIVATIONS = {"sigmoid", "tanh", "relu", "leaky_relu", "softplus", "softmax"}
@@ -68,14 +69,20 @@ class Names:
             if not isinstance(called, str) or _CALLED.get(called, called) != operation:
                 return None
         elif site.kind == "[]":
-            return parts[i] if operation == "getitem" and len(parts) == 2 > i == 0 else None
+            if operation != "getitem" or len(parts) != 2:
+                return None
+            parts = [parts[0], *(parts[1].parts if parts[1].kind == "tuple" else parts[1:])]
         elif site.kind in ("", "attribute", "variable"):
             return None
         return parts[i] if len(parts) == len(node.parents) else None
 
     def is_assigned_once(self, node: Node, variable: str) -> bool:
         """Whether the variable means one thing throughout the code that made `node`."""
-        return self._code(node.code).assignments[variable] <= 1 and self._runs[_place(node)] == 1
+        return self._code(node.code).assignments[variable] <= 1 and self.ran_once(node)
+
+    def ran_once(self, node: Node) -> bool:
+        """Whether no other node of the graph was made by the same expression."""
+        return self._runs[_place(node)] == 1
 
     def _code(self, code: CodeType) -> Sites:
         if id(code) not in self._sites:
@@ -91,14 +98,17 @@ class Names:
         """The names that the source suggests, and made-up ones for the rest."""
         inner: set[Node] = set()  # made on the way to the result of one call into the library
         read: dict[Hashable, str | None] = {}
-        before_activation = set()
+        steps = {node: step_of(node) for node in nodes if _operation(node)}
+        activated = {node for node, step in steps.items() if step.op.name in _ACTIVATIONS}
+        logs = {
+            node for node, step in steps.items() if step.op.name in ("log_softmax", "logsumexp")
+        }
+        before_activation = {steps[node].parents[0] for node in activated | logs}
         for node in nodes:
             site = self._site(node)
             for i, parent in enumerate(node.parents):
                 if parent and site and site.kind == "call" and _place(parent) == _place(node):
                     inner.add(parent)
-                if parent and _operation(node) in _ACTIVATIONS | {"log_softmax"}:
-                    before_activation.add(parent)
                 if parent and not read.get(parent):
                     read[parent] = self._variable(node, i)
 
@@ -118,7 +128,7 @@ class Names:
                 found[node] = variable
             elif node.primitive is None:
                 made[node] = "w" if node.needs_grad else "c"
-            elif _operation(node) in _ACTIVATIONS:
+            elif node in activated:
                 made[node] = "y"
             else:
                 made[node] = "u" if node in before_activation else "v"
@@ -129,7 +139,7 @@ class Names:
         return site.name if site else None
 
     def _identity(self, node: Node, i: int, variable: str | None) -> Hashable:
-        """The graph holds copies of plain arrays, so they are told apart by variable and content."""
+        """The graph holds copies of plain arrays, which differ by variable or by content."""
         array = node.operands[i]
         if not isinstance(array, Freed):
             digest = hashlib.blake2b(np.asarray(array).tobytes()).digest()

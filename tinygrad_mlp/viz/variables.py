@@ -23,7 +23,7 @@ class Site:
 
     start: tuple[int, int]
     end: tuple[int, int]
-    kind: str  # "variable", "attribute", "constant", "call", "negative", an operator, or ""
+    kind: str  # "variable", "attribute", "constant", "call", "tuple", "negative", an operator
     value: Any = None  # the name, or the constant
     parts: list["Site"] = field(default_factory=list)
     target: str | None = None  # the variable that it is assigned to
@@ -62,9 +62,9 @@ class Sites:
         if opname.startswith(_WRITES):
             self.assignments.update(names if opname.count("STORE") > 1 else names[:1])
             result = stack[-2:-1] if opname == "STORE_ATTR" else stack[-1:]
-            if result and result[0].start > start and column is not None:
-                result[0].target = names[0]
-            elif result and result[0].kind.endswith("=") and result[0].start == start:
+            if (result and result[0].start > start and column is not None) or (
+                result and result[0].kind.endswith("=") and result[0].start == start
+            ):
                 result[0].target = names[0]
             stack.clear()
             if "LOAD" in opname:
@@ -103,4 +103,5 @@ def _kind(instruction: dis.Instruction) -> str:
         return "call"
     if opname == "BINARY_OP":
         return instruction.argrepr
-    return {"UNARY_NEGATIVE": "negative", "BINARY_SUBSCR": "[]"}.get(opname, "")
+    kinds = {"UNARY_NEGATIVE": "negative", "BINARY_SUBSCR": "[]", "BUILD_TUPLE": "tuple"}
+    return kinds.get(opname, "")

@@ -1,0 +1,70 @@
+"""Finds δ = (y − t) / N by multiplying out, so it does not matter how a loss was written."""
+
+from fractions import Fraction
+
+from .algebra import Factors, core, join, product, split, spread, times, total
+from .terms import PRODUCT, SUM, Term, rewrite, with_args
+
+_MAX_SIZE, _MAX_PARTS = 80, 64
+
+
+def shortest(term: Term) -> Term:
+    """The term multiplied out, if enough cancels to make that shorter."""
+    parts = _multiplied_out(core(term)) if term.size <= _MAX_SIZE else None
+    if parts is None:
+        return term
+    candidate = spread(factored(total(parts)), term.shape)
+    return candidate if candidate.size < term.size else term
+
+
+def _multiplied_out(term: Term) -> list[Term] | None:
+    done: list[Term] = []
+    pending = [term]
+    for _ in range(_MAX_PARTS):
+        if not pending:
+            return done
+        coefficient, factors = split(pending.pop())
+        sums = [factor for factor, power in factors.items() if factor.op == SUM and power > 0]
+        if not sums:
+            done.append(join(coefficient, factors))
+            continue
+        # Fractions first, while the factors that cancel their denominators are still whole.
+        chosen = max(sums, key=_holds_fractions)
+        rest = join(coefficient, {**factors, chosen: factors[chosen] - 1})
+        pending += [times(rest, part) for part in chosen.args[::-1]]
+    return None
+
+
+def _holds_fractions(summed: Term) -> bool:
+    factors = [entry for part in summed.args for entry in split(part)[1].items()]
+    return any(power < 0 and factor.params.get("role") != "count" for factor, power in factors)
+
+
+def factored(term: Term) -> Term:
+    """y/N − t/N as (y − t)/N."""
+    if term.op != SUM:
+        return term
+    parts = [split(part) for part in term.args]
+    sizes = {abs(coefficient) for coefficient, _ in parts}
+    shared: Factors = {
+        factor: power
+        for factor, power in parts[0][1].items()
+        if all(factors.get(factor) == power for _, factors in parts)
+    }
+    common = join(sizes.pop() if len(sizes) == 1 else Fraction(1), shared)
+    inside = total([core(product((part, 1), (common, -1))) for part in term.args])
+    return spread(times(inside, common), term.shape)
+
+
+def substituted(root: Term, old: Term, new: Term) -> Term:
+    def change(term: Term, args: list[Term]) -> Term:
+        if term is old:
+            return spread(new, old.shape)
+        if term.op == SUM:
+            return total(args)
+        if term.op == PRODUCT:
+            scale = join(term.params["coefficient"], {})
+            return product((scale, 1), *zip(args, term.params["powers"], strict=True))
+        return with_args(term, args)
+
+    return rewrite(root, change)

@@ -1,0 +1,98 @@
+"""tm.derive: the equations of a graph, as text, as LaTeX and as NumPy."""
+
+from typing import Any
+
+from ... import program
+from ...autograd.graph import Node
+from ...autograd.ops import activations, selection
+from ...autograd.tensor import Tensor
+from ..naming import Names
+from .backward import Backward
+from .forward import Forward
+from .local import LocalRules
+from .notation import Latex, Text
+from .printing import Printer
+from .sharing import stated_once
+from .terms import Equation, Term, walk
+
+# A printed line: its left side, its right side and a remark.
+Row = tuple[str, str, str]
+
+
+class Derivation(LocalRules):
+    """The forward and the backward pass of one result."""
+
+    def __init__(self, root: Node) -> None:
+        names = Names(root)
+        super().__init__(root, names)
+        self._root = root
+        forward = Forward(root, names)
+        backward = Backward(forward)
+        self.inputs = forward.inputs
+        inlined = {term: names.of(node) for node, term in forward.terms.items() if term.args}
+        self.forward, self.backward = stated_once(
+            [forward.equations, backward.equations],
+            lambda term: inlined.get(term) or self.inputs.fresh("s"),
+        )
+        # np.maximum(u, 0) is shown as relu, but differs from it where u is 0.
+        self._has_ties = any(
+            step.op is activations.relu and node.primitive is selection.maximum and node.needs_grad
+            for node, step in forward.steps.items()
+        )
+
+    def __str__(self) -> str:
+        lines = []
+        for title, rows in self._sections(Text()):
+            lines.append(title)
+            lines += [f"  {left} = {right}    {remark}".rstrip() for left, right, remark in rows]
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def latex(self) -> str:
+        """An align* environment, which needs only amsmath."""
+        return self._typeset(Latex())
+
+    def numpy_source(self) -> str:
+        """The source of `backward(**inputs)`, which returns {name: gradient} using NumPy alone."""
+        return program.backward_source(self._root, self._names.of, self._names.of_operand)
+
+    def _repr_latex_(self) -> str:
+        return self._typeset(Latex(unicode=True))
+
+    def _typeset(self, notation: Latex) -> str:
+        lines = []
+        for title, rows in self._sections(notation):
+            lines.append(f"& {title}")
+            for left, right, remark in rows:
+                lines.append(f"{left} &= {right}")
+                lines += [rf"& \qquad {remark}"] if remark else []
+        return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"
+
+    def _sections(self, notation: Text) -> list[tuple[str, list[Row]]]:
+        show, words = Printer(notation, self._names.of(self._root)), notation.words
+
+        def rows(equations: list[Equation]) -> list[Row]:
+            return [(show(each.left), show(each.right), show.condition(each)) for each in equations]
+
+        forward, backward = words("Forward"), words("Backward")
+        if self._mentions(self.inputs.batch):
+            forward += f"{words(', with ')}{show(self.inputs.batch)} = {self.inputs.batch_size}"
+        if self._has_ties:
+            backward += words(" (at exactly 0, np.maximum passes on half)")
+        return [(forward, rows(self.forward)), (backward, rows(self.backward))]
+
+    def _mentions(self, term: Term) -> bool:
+        return term in walk(equation.right for equation in self.forward + self.backward)
+
+
+def derive(loss: Any) -> Derivation:
+    """The equations of `loss` and of its gradients. Print them, or use .latex()."""
+    if not isinstance(loss, Tensor):
+        raise TypeError(f"derive takes the Tensor that is the loss, not {type(loss).__name__}")
+    if loss._node is None or not loss._node.needs_grad:
+        raise ValueError(
+            "there is nothing to derive: this tensor was computed under no_grad, or from no "
+            "tensor with requires_grad=True."
+        )
+    return Derivation(loss._node)

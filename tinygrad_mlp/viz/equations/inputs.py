@@ -1,0 +1,149 @@
+"""Symbols for what has no node: plain arrays, numbers and the batch size."""
+
+from collections import defaultdict
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from ...autograd.graph import Freed, Node
+from ...autograd.ops import arithmetic, products, targets
+from ...autograd.primitive import Value
+from ..naming import Names
+from ..steps import Edge
+from ..variables import Site
+from . import algebra
+from .terms import Shape, Term, number, symbol
+
+_MAX_CANDIDATES = 8
+
+
+class _Sighting(NamedTuple):
+    term: Term
+    node: Node
+    value: Value  # None if it was freed
+
+
+class Inputs:
+    """The terms for the operands that have no parent, and the values of those that are known."""
+
+    def __init__(self, nodes: list[Node], names: Names) -> None:
+        self._names = names
+        self._taken = {names.of(node) for node in nodes}
+        self._numbers: dict[str, int] = {}
+        self.values: dict[Term, Value] = {}
+        self.terms: dict[Edge, Term] = {}
+        plain = [(node, i) for node in nodes for i, p in enumerate(node.parents) if p is None]
+        self._taken |= {names.of_operand(*edge) for edge in plain}
+        self.batch_size = _batch_size(nodes)
+        self.batch = symbol(self.fresh("N"), (), "count")
+        self.values[self.batch] = self.batch_size
+
+        self._seen: dict[str, list[_Sighting]] = defaultdict(list)
+        for edge in plain:
+            self.terms[edge] = self._as_it_is(*edge)
+        for edge in plain:
+            self.terms[edge] = self._from_variable(*edge) or self.terms[edge]
+        for node in nodes:
+            self._relate_built_in_targets(node)
+
+    def fresh(self, stem: str) -> str:
+        """A name that nothing else has."""
+        name = stem
+        while name in self._taken:
+            self._numbers[stem] = self._numbers.get(stem, 1) + 1
+            name = f"{stem}{'_' * stem[-1].isdigit()}{self._numbers[stem]}"
+        self._taken.add(name)
+        return name
+
+    def per_sample(self, shape: Shape) -> Term:
+        """1, written so that dividing by the entries of `shape` divides by N."""
+        if self.batch_size > 1 and self.batch_size in shape:
+            return algebra.product((number(self.batch_size), 1), (self.batch, -1))
+        return algebra.ONE
+
+    def _as_it_is(self, node: Node, i: int) -> Term:
+        value, site = node.operands[i], self._names.written(node, i)
+        if type(value) in (int, float):
+            is_literal = site is not None and site.kind == "constant"
+            return (None if is_literal else self._in_batch_sizes(node, i)) or number(value)
+        term = symbol(self._names.of_operand(node, i), value.shape)
+        if not isinstance(value, Freed):
+            self.values[term] = value
+        if site and site.name:
+            self._seen[site.name].append(_Sighting(term, node, self.values.get(term)))
+        return term
+
+    def _in_batch_sizes(self, node: Node, i: int) -> Term | None:
+        """The N in a loss that is divided by N or 2N, or multiplied by their inverse."""
+        divides = node.primitive is arithmetic.divide and i == 1
+        if node.shape or self.batch_size < 2:
+            return None
+        if not divides and node.primitive is not arithmetic.multiply:
+            return None
+        for multiple in (1, -1, 2, -2):
+            size = multiple * self.batch_size
+            if node.operands[i] == (size if divides else 1 / size):
+                power = 1 if divides else -1
+                return algebra.product((number(multiple), power), (self.batch, power))
+        return None
+
+    def _from_variable(self, node: Node, i: int) -> Term | None:
+        """NumPy computes `1 - t` and `-t` before the graph sees them. The source still shows t."""
+        value, found = node.operands[i], _affine(self._names.written(node, i))
+        if found is None or not getattr(value, "shape", ()) or value.dtype.kind not in "fi":
+            return None
+        variable, offset = found
+        base = None if isinstance(value, Freed) else offset - value
+        seen = self._seen[variable]
+        if len(seen) > _MAX_CANDIDATES:
+            return None
+        same = (s.term for s in seen if self._is_same(s, node, variable, base, value.shape))
+        term = next(same, None)
+        if term is None:
+            term = symbol(self.fresh(variable), value.shape)
+            seen.append(_Sighting(term, node, base))
+            if base is not None:
+                self.values[term] = base
+        return algebra.total([number(Fraction(offset)), algebra.negated(term)])
+
+    def _is_same(self, seen: _Sighting, node: Node, name: str, value: Value, shape: Shape) -> bool:
+        if seen.term.shape != shape or seen.node.code is not node.code:
+            return False
+        if value is not None and seen.value is not None:
+            rounding = np.finfo(np.result_type(value, 1.0)).eps
+            return np.allclose(value, seen.value, rtol=0, atol=rounding)
+        pair = (node, seen.node)
+        if all(self._names.is_assigned_once(each, name) for each in pair):
+            return True
+        return all(map(self._names.ran_once, pair)) and node.location == seen.node.location
+
+    def _relate_built_in_targets(self, node: Node) -> None:
+        """Only binary_cross_entropy adds two `weigh`s, and their weights are t and 1 − t."""
+        halves = [p for p in node.parents if p and p.primitive is targets.weigh]
+        if node.primitive is not arithmetic.add or len(halves) != 2:
+            return
+        first, second = ((half, 0) for half in halves)
+        if first in self.terms and second in self.terms:
+            self.terms[second] = algebra.total([algebra.ONE, algebra.negated(self.terms[first])])
+
+
+def _affine(site: Site | None) -> tuple[str, int] | None:
+    """("t", 1) for `1 - t`, and ("t", 0) for `-t`."""
+    name = site.parts[-1].name if site and site.parts else None
+    if site is None or name is None:
+        return None
+    if site.kind == "negative":
+        return name, 0
+    first = site.parts[0]
+    return (name, 1) if site.kind == "-" and first.kind == "constant" and first.value == 1 else None
+
+
+def _batch_size(nodes: list[Node]) -> int:
+    """How many samples the first layer is given, as rows or as columns."""
+    for node in nodes:
+        if node.primitive is products.matmul and node.needs_grad and len(node.shape) == 2:
+            left, right = (bool(parent and parent.needs_grad) for parent in node.parents)
+            return node.shape[1 if left and not right else 0]
+    shapes = [node.shape for node in nodes if len(node.shape) == 2]
+    return shapes[-1][0] if shapes else 1

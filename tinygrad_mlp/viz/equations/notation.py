@@ -1,0 +1,121 @@
+"""How the pieces of a formula are spelled, in plain text and in LaTeX."""
+
+import re
+import unicodedata
+
+from ..text import readable
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Text:
+    minus, entrywise, scaled, beside, sigma, ellipsis = "−", " ⊙ ", " · ", " ", "Σ", "…"
+    relations = {
+        **{"less": "<", "less_equal": "≤", "greater": ">", "greater_equal": "≥"},
+        **{"equal": "=", "not_equal": "≠"},
+    }
+    functions = {"sigmoid": "σ", "log": "ln"}
+
+    def __init__(self) -> None:
+        self._short: dict[str, str] = {}
+        self._taken: set[str] = set()
+
+    def shortened(self, name: str) -> str:
+        """Two long names stay two, even if they differ only in what is cut out."""
+        if name not in self._short:
+            short = readable(name)
+            if short in self._taken:
+                short += f"#{len(self._taken)}"
+            self._short[name] = short
+            self._taken.add(short)
+        return self._short[name]
+
+    def name(self, name: str) -> str:
+        # Without quotes, a tensor called "a + b" would read as a sum.
+        short = self.shortened(name)
+        return short if short.replace(".", "_").isidentifier() else f"‹{short}›"
+
+    def words(self, words: str) -> str:
+        return words
+
+    def code(self, code: str) -> str:
+        return code
+
+    def delta(self, name: str) -> str:
+        return f"δ_{name}"
+
+    def gradient(self, loss: str, name: str) -> str:
+        return f"∂{loss}/∂{name}"
+
+    def transposed(self, base: str) -> str:
+        return f"{base}ᵀ"
+
+    def raised(self, base: str, power: str) -> str:
+        return base + (power.translate(_RAISED) if power.isdigit() else f"^{power}")
+
+    def summed(self, over: str) -> str:
+        return f"Σ_{over}"
+
+
+# Spelled in math mode, because MathJax does not know LaTeX's macros for text.
+_ESCAPES = {
+    **{char: f"\\{char}" for char in "#$%&_{} "},
+    **{"\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}", "…": r"{\ldots}", "−": "{-}"},
+    **{char: rf"\text{{{char}}}" for char in "'`\""},
+}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_GREEK += " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+for _letter in _GREEK.split():
+    _case = "SMALL" if _letter.islower() else "CAPITAL"
+    _spelled = _letter.upper().replace("LAMBDA", "LAMDA")
+    _ESCAPES[unicodedata.lookup(f"GREEK {_case} LETTER {_spelled}")] = f"{{\\{_letter}}}"
+
+
+class Latex(Text):
+    """With `unicode`, for a browser. Without, what pdflatex has no font for is its code point."""
+
+    minus, entrywise, scaled, beside = "-", r" \odot ", r" \cdot ", r" \, "
+    sigma, ellipsis = r"\sum", r"\ldots"
+    relations = {
+        **{"less": "<", "less_equal": r"\le", "greater": ">", "greater_equal": r"\ge"},
+        **{"equal": "=", "not_equal": r"\ne"},
+    }
+    functions = {"sigmoid": r"\sigma", "log": r"\ln"}
+
+    def __init__(self, unicode: bool = False) -> None:
+        super().__init__()
+        self._unicode = unicode
+
+    def name(self, name: str) -> str:
+        short = self.shortened(name)
+        if match := re.fullmatch(r"([A-Za-z])([0-9]*)", short):
+            return f"{match[1]}_{{{match[2]}}}" if match[2] else short
+        return self.code(short)
+
+    def words(self, words: str) -> str:
+        return rf"\text{{{words}}}"
+
+    def code(self, code: str) -> str:
+        return rf"\mathrm{{{''.join(map(self._escaped, code))}}}"
+
+    def _escaped(self, char: str) -> str:
+        if char in _ESCAPES:
+            return _ESCAPES[char]
+        if char.isascii():
+            return char if char.isalnum() else f"{{{char}}}"
+        return rf"\text{{{char}}}" if self._unicode else f"[U{{+}}{ord(char):04X}]"
+
+    def delta(self, name: str) -> str:
+        return rf"\delta_{{{name}}}"
+
+    def gradient(self, loss: str, name: str) -> str:
+        return rf"\frac{{\partial {loss}}}{{\partial {name}}}"
+
+    def transposed(self, base: str) -> str:
+        return rf"{base}^{{\top}}"
+
+    def raised(self, base: str, power: str) -> str:
+        return f"{base}^{{{power}}}"
+
+    def summed(self, over: str) -> str:
+        return rf"\sum_{{\text{{{over}}}}}"

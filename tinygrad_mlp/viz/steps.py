@@ -1,0 +1,132 @@
+"""Reads a function that was written out, such as 1 / (1 + exp(-u)), as the one step that it is."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..autograd.graph import Node
+from ..autograd.ops import activations, arithmetic, reductions, selection
+from ..autograd.primitive import Primitive
+
+# An operand: the node that reads it, and its position there.
+Edge = tuple[Node, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    op: Primitive
+    edges: list[Edge]
+    params: dict[str, Any] = field(default_factory=dict)
+    negates: bool = False  # the operation is applied to minus its operand
+
+    @property
+    def parents(self) -> list[Node | None]:
+        return [node.parents[i] for node, i in self.edges]
+
+
+def as_written(node: Node) -> Step:
+    assert node.primitive is not None
+    return Step(node.primitive, [(node, i) for i in range(len(node.parents))], node.params)
+
+
+def step_of(node: Node) -> Step:
+    if node.dtype.kind == "f":
+        for recognise in (_relu, _sigmoid, _softmax, _log_softmax, _logsumexp):
+            if step := recognise(node):
+                return step
+    return as_written(node)
+
+
+def _made_by(node: Node | None, op: Primitive) -> Node | None:
+    return node if node and node.primitive is op else None
+
+
+def _is_number(node: Node, i: int, number: int) -> bool:
+    return type(node.operands[i]) in (int, float) and node.operands[i] == number
+
+
+def _beside(node: Node | None, op: Primitive, number: int) -> Edge | None:
+    """The other operand, if the node is `op` of a node and `number`, in either order."""
+    if node and node.primitive is op:
+        for i in (0, 1):
+            if node.parents[i] and _is_number(node, 1 - i, number):
+                return node, i
+    return None
+
+
+def _relu(node: Node) -> Step | None:
+    edge = _beside(node, selection.maximum, 0)
+    return Step(activations.relu, [edge]) if edge else None
+
+
+def _sigmoid(node: Node) -> Step | None:
+    op = node.primitive
+    if op is arithmetic.divide and _is_number(node, 0, 1):
+        below = node.parents[1]
+    elif op is arithmetic.reciprocal or (op is arithmetic.power and _is_number(node, 1, -1)):
+        below = node.parents[0]
+    else:
+        return None
+    edge = _beside(below, arithmetic.add, 1)
+    exp = _made_by(edge[0].parents[edge[1]], arithmetic.exp) if edge else None
+    if exp is None:
+        return None
+    minus = _made_by(exp.parents[0], arithmetic.negative)
+    inside = (minus, 0) if minus else _beside(exp.parents[0], arithmetic.multiply, -1)
+    return Step(activations.sigmoid, [inside or (exp, 0)], negates=inside is None)
+
+
+def _axes(reduced: Node) -> tuple[int, ...]:
+    axis = reduced.params["axis"]
+    return tuple(range(len(reduced.operands[0].shape)) if axis is None else sorted(axis))
+
+
+def _lines_up(reduced: Node) -> bool:
+    """Whether a reduction broadcasts back along the axes that it reduced."""
+    return reduced.params["keepdims"] or _axes(reduced) == tuple(range(len(_axes(reduced))))
+
+
+def _unshifted(edge: Edge, axes: tuple[int, ...]) -> Edge:
+    """u, for the u − max(u) that a softmax along `axes` cannot tell from it."""
+    shifted = _made_by(edge[0].parents[edge[1]], arithmetic.subtract)
+    peak = _made_by(shifted.parents[1], reductions.max_) if shifted else None
+    if not shifted or not peak or peak.parents[0] is not shifted.parents[0]:
+        return edge
+    return (shifted, 0) if _lines_up(peak) and set(axes) <= set(_axes(peak)) else edge
+
+
+def _normalised(op: Primitive, edge: Edge, inside: Edge, reduced: Node) -> Step | None:
+    """`op` of the operand at `edge`, if that is also what was exponentiated and reduced."""
+    axes = _axes(reduced)
+    ours, theirs = (node.parents[i] for node, i in (edge, inside))
+    if ours is None or ours is not theirs or not _lines_up(reduced) or not axes:
+        return None
+    return Step(op, [_unshifted(edge, axes)], {"axis": axes})
+
+
+def _sum_of_exp(node: Node | None) -> tuple[Node, Node] | None:
+    summed = _made_by(node, reductions.sum_)
+    exp = _made_by(summed.parents[0], arithmetic.exp) if summed else None
+    return (summed, exp) if summed and exp else None
+
+
+def _softmax(node: Node) -> Step | None:
+    if node.primitive is not arithmetic.divide:
+        return None
+    above, below = _made_by(node.parents[0], arithmetic.exp), _sum_of_exp(node.parents[1])
+    if not above or not below:
+        return None
+    return _normalised(activations.softmax, (above, 0), (below[1], 0), below[0])
+
+
+def _log_softmax(node: Node) -> Step | None:
+    right = node.parents[1] if node.primitive is arithmetic.subtract else None
+    if right and right.primitive is activations.logsumexp:
+        return _normalised(activations.log_softmax, (node, 0), (right, 0), right)
+    if right and right.primitive is arithmetic.log and (found := _sum_of_exp(right.parents[0])):
+        return _normalised(activations.log_softmax, (node, 0), (found[1], 0), found[0])
+    return None
+
+
+def _logsumexp(node: Node) -> Step | None:
+    found = _sum_of_exp(node.parents[0]) if node.primitive is arithmetic.log else None
+    return Step(activations.logsumexp, [(found[1], 0)], found[0].params) if found else None
