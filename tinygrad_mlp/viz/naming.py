@@ -180,6 +180,8 @@ def _role(node: Node, i: int) -> str:
     if _operation(node) == "weigh":
         is_complement = any(map(_is_log_of_difference, node.parents))
         return "c" if is_complement else "t"
+    if _operation(node) == "subtract" and i == 1 and node.operands[1].shape == node.shape != ():
+        return "t"
     return {"matmul": "x", "getitem": "i"}.get(_operation(node), "c")
 
 

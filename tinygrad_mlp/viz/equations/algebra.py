@@ -1,7 +1,6 @@
 """Constructors that simplify as they build. Each keeps the value and the shape."""
 
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -142,7 +141,7 @@ def apply(
     if op is shapes.transpose and params["axes"] == (1, 0):
         return transposed(first)
     is_uniform = as_number(core(first)) is not None or (first.shape and not core(first).shape)
-    if op in (shapes.reshape, indexing.getitem) and is_uniform and math.prod(shape):
+    if op in (shapes.reshape, indexing.getitem) and is_uniform and 0 not in shape:
         return spread(first, shape)
     if is_real and op is reductions.sum_:
         return _summed(first, shape, params)

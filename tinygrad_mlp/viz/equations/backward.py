@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from ...autograd.graph import Node, by_age
-from ...autograd.ops import activations, indexing, reductions, targets
+from ...autograd.ops import activations, arithmetic, indexing, reductions, targets
 from ...autograd.primitive import Value
 from ..steps import Step
 from . import algebra
-from .cancelling import factored, shortest, substituted
+from .cancelling import factored, holds_fractions, shortest, substituted
 from .forward import LINE, SHORT, SOFTMAXES, Forward
 from .terms import SYMBOL, Equation, Term, as_number, make, number, symbol, walk
 from .tracing import Pullback, Symbolic, term_of
@@ -20,15 +20,17 @@ class Backward:
         self._forward = forward
         self.equations: list[Equation] = []
         self._parts: dict[Node, list[Term]] = defaultdict(list)
-        self._may_cancel: set[Node | None] = set()
+        self._sigmoid_inputs: set[Node | None] = set()
         self._class_axes: dict[Node | None, tuple[int, ...] | None] = {}
         self._classified: set[Node | None] = set()  # the inputs and results of softmaxes
         for node, step in forward.steps.items():
             if step.op in SOFTMAXES:
                 self._class_axes[step.parents[0]] = step.params["axis"]
                 self._classified |= {node, step.parents[0]}
-            if step.op in SOFTMAXES or step.op is activations.sigmoid:
-                self._may_cancel.add(step.parents[0])
+            if step.op is activations.sigmoid:
+                self._sigmoid_inputs.add(step.parents[0])
+        logs = [(node, step) for node, step in forward.steps.items() if step.op is arithmetic.log]
+        self._classified |= {node for node, step in logs if step.parents[0] in self._classified}
         self._definitions = {each.left: each.right for each in forward.equations}
         self._run()
 
@@ -60,10 +62,10 @@ class Backward:
     def _equation(self, node: Node) -> Equation:
         parts = self._parts.pop(node, None) or [algebra.spread(number(0), node.shape)]
         term = factored(algebra.total(parts))
-        if node in self._may_cancel:
-            term = shortest(term)
         if node in self._class_axes:
-            return self._with_unit_sum(node, term)
+            return self._with_unit_sum(node, shortest(term))
+        if node in self._sigmoid_inputs and holds_fractions(term):
+            term = shortest(term)
         return Equation(self._delta(node), term)
 
     def _complete(self, node: Node, finished: list[Node]) -> Term:

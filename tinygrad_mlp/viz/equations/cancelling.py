@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from .algebra import Factors, core, join, product, split, spread, times, total
-from .terms import PRODUCT, SUM, Term, rewrite, with_args
+from .terms import PRODUCT, SUM, Term, rewrite, walk, with_args
 
 _MAX_SIZE, _MAX_PARTS = 80, 64
 
@@ -29,14 +29,15 @@ def _multiplied_out(term: Term) -> list[Term] | None:
             done.append(join(coefficient, factors))
             continue
         # Fractions first, while the factors that cancel their denominators are still whole.
-        chosen = max(sums, key=_holds_fractions)
+        chosen = max(sums, key=holds_fractions)
         rest = join(coefficient, {**factors, chosen: factors[chosen] - 1})
         pending += [times(rest, part) for part in chosen.args[::-1]]
     return None
 
 
-def _holds_fractions(summed: Term) -> bool:
-    factors = [entry for part in summed.args for entry in split(part)[1].items()]
+def holds_fractions(term: Term) -> bool:
+    """Whether it divides anywhere by more than a number or the batch size."""
+    factors = [entry for part in walk([term]) for entry in split(part)[1].items()]
     return any(power < 0 and factor.params.get("role") != "count" for factor, power in factors)
 
 

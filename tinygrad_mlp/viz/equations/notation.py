@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import ClassVar
 
 from ..text import readable
 
@@ -10,11 +11,11 @@ _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 class Text:
     minus, entrywise, scaled, beside, sigma, ellipsis = "−", " ⊙ ", " · ", " ", "Σ", "…"
-    relations = {
+    relations: ClassVar = {
         **{"less": "<", "less_equal": "≤", "greater": ">", "greater_equal": "≥"},
         **{"equal": "=", "not_equal": "≠"},
     }
-    functions = {"sigmoid": "σ", "log": "ln"}
+    functions: ClassVar = {"sigmoid": "σ", "log": "ln"}
 
     def __init__(self) -> None:
         self._short: dict[str, str] = {}
@@ -76,11 +77,11 @@ class Latex(Text):
 
     minus, entrywise, scaled, beside = "-", r" \odot ", r" \cdot ", r" \, "
     sigma, ellipsis = r"\sum", r"\ldots"
-    relations = {
+    relations: ClassVar = {
         **{"less": "<", "less_equal": r"\le", "greater": ">", "greater_equal": r"\ge"},
         **{"equal": "=", "not_equal": r"\ne"},
     }
-    functions = {"sigmoid": r"\sigma", "log": r"\ln"}
+    functions: ClassVar = {"sigmoid": r"\sigma", "log": r"\ln"}
 
     def __init__(self, unicode: bool = False) -> None:
         super().__init__()
