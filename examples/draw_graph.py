@@ -14,4 +14,5 @@ y = tm.sigmoid(h @ W2).named("y")
 loss = ((y - t) ** 2).sum().named("loss")
 loss.backward()
 
-print("Wrote", tm.draw(loss).save("graph.png"))
+# Without rules=False, each arrow carries its backward rule and the picture runs down the page.
+print("Wrote", tm.draw(loss, rules=False).save("graph.png"))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import xml.etree.ElementTree as ET
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import tinygrad_mlp as tm
+from tinygrad_mlp.autograd.graph import ancestors
 from tinygrad_mlp.viz import render
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -25,8 +27,12 @@ def renderer(request, program, monkeypatch):
 def shown(tmp_path):
     """Render a tensor's graph, and read back each box's role and texts, and the arrows' labels."""
 
-    def read(tensor):
-        groups = list(ET.parse(tm.draw(tensor).save(tmp_path / "g.svg")).iter(f"{SVG}g"))[1:]
+    def read(tensor, **options):
+        groups = list(
+            ET.parse(tm.draw(tensor, **{"rules": False} | options).save(tmp_path / "g.svg")).iter(
+                f"{SVG}g"
+            )
+        )[1:]
         return [
             (
                 group.get("class").split()[-1],
@@ -89,11 +95,10 @@ def test_formulas(shown, expression, title):
 
 def test_arrows_are_numbered_where_order_matters():
     w = parameter()
-    first, second = tm.exp(w), tm.tanh(w)
-    source = tm.draw(second / first).source
+    source = tm.draw(tm.exp(w) / tm.tanh(w)).source
     assert "#1 / #2" in source
-    assert 'n2 -> n3 [label=" #1"]' in source
-    assert 'n1 -> n3 [label=" #2"]' in source
+    assert re.search("n1 -> n3 .* #1 ", source)
+    assert re.search("n2 -> n3 .* #2 ", source)
 
 
 def test_names_stay_text(renderer, shown):
@@ -106,10 +111,11 @@ def test_names_stay_text(renderer, shown):
 
 def test_names_stay_text_in_a_graph_that_is_cut_into_pieces(renderer, shown):
     leaves = [parameter(1.0, name) for name in NAMES]
-    boxes = shown(np.stack(leaves * 20))
+    boxes = shown(sum(leaves * 20), fold=False)
     assert {texts[0] for role, texts in boxes if role == "parameter"} == set(NAMES)
-    tags = [texts[0] for role, texts in boxes if role == "reference"]
-    assert [tags.count(name) for name in NAMES] == [19] * len(NAMES)
+    copies = [texts[0] for role, texts in boxes if role == "parameter"]
+    assert [copies.count(name) for name in NAMES] == [20] * len(NAMES)
+    assert any(role == "reference" for role, _ in boxes)
 
 
 def test_a_tensor_without_a_graph(shown):
@@ -128,15 +134,17 @@ def test_five_thousand_operations_with_a_shared_weight(shown):
     h = w = parameter(0.5)
     for _ in range(2500):
         h = tm.tanh(h * w)
-    roles = [role for role, _ in shown(h)]
-    assert roles.count("operation") + roles.count("result") == 5000
-    assert roles.count("edge") == 7500
+    assert ("cluster", ["2,500 steps"]) in shown(h)
+    unfolded = shown(h, fold=False)
+    (summary,) = [texts[0] for role, texts in unfolded if role == "summary"]
+    hidden = int(re.search(r"([\d,]+) earlier", summary)[1].replace(",", ""))
+    assert hidden + sum(role in ("operation", "result") for role, _ in unfolded) == 5000
 
 
 def test_a_huge_graph_is_refused_before_graphviz_starts(tmp_path, monkeypatch):
     monkeypatch.delattr(subprocess, "run")
-    with pytest.raises(RuntimeError, match="at most 20,000"):
-        tm.draw(np.stack([parameter()] * 20_001)).save(tmp_path / "g.svg")
+    with pytest.raises(RuntimeError, match="at most 50,000"):
+        tm.draw(np.stack([parameter() for _ in range(50_000)])).save(tmp_path / "g.svg")
 
 
 def test_without_graphviz_the_source_remains(tmp_path, monkeypatch):
@@ -163,7 +171,7 @@ def test_refusals_leave_no_file(tmp_path):
     with pytest.raises(TypeError, match="not ndarray"):
         tm.draw(np.ones(2))
     drawing = tm.draw(parameter())
-    with pytest.raises(ValueError, match=r"\.dot, \.svg, \.png or \.pdf"):
+    with pytest.raises(ValueError, match=r"\.dot, \.svg, \.png, \.pdf or \.html"):
         drawing.save(tmp_path / "g.jpg")
     with pytest.raises(FileNotFoundError, match="no folder"):
         drawing.save(tmp_path / "missing" / "g.dot")
@@ -171,3 +179,98 @@ def test_refusals_leave_no_file(tmp_path):
     with pytest.raises(OSError, match=r"g\.dot"):
         drawing.save(tmp_path / "g.dot")
     assert [path.name for path in tmp_path.iterdir()] == ["g.dot"]
+
+
+def texts_of(boxes, *roles):
+    return [text for role, texts in boxes if role in roles for text in texts]
+
+
+def test_a_loop_is_folded_with_the_gradient_of_each_step(shown):
+    h = parameter([1.0], "start")
+    for _ in range(50):
+        h = h * 0.5
+    loss = h.sum()
+    loss.backward()
+    boxes = shown(loss)
+    assert texts_of(boxes, "cluster") == ["50 steps"]
+    (step,) = [texts for role, texts in boxes if role == "operation"]
+    assert step[0] == "h = h × 0.5"
+    assert step[-7:-5] == ["‖δ‖", f"{0.5**49:.2g}".replace("-", "−")]
+    assert step[-1] == "1"
+    assert texts_of(boxes, "edge") == ["next step"]
+
+
+def test_rows_and_inner_loops_are_folded(shown):
+    w, total = parameter(np.ones((30, 2))), 0
+    for i in range(30):
+        h = w[i]
+        for _ in range(5):
+            h = tm.tanh(h)
+        total = total + h.sum()
+    drawing = tm.draw(total)
+    assert sorted(texts_of(shown(total), "cluster")) == ["30 steps", "5 steps"]
+    assert "w[0…29]" in " ".join(texts_of(shown(total), "operation"))
+    svg = drawing.svg()
+    assert all(f'id="{drawing.element_id(node)}"' in svg for node in ancestors([drawing.root]))
+
+
+def test_steps_that_are_wired_differently_are_not_folded(shown):
+    hs = [parameter()]
+    for back in [0, 0, 1, 0, 3, 1, 2, 0]:
+        hs.append(hs[-1] * hs[back])
+    assert not texts_of(shown(hs[-1]), "cluster")
+
+
+def test_modules_are_clusters_that_collapse(shown):
+    y = tm.nn.MLP([3, 3, 3, 3], output="relu", rng=0)(np.ones((2, 3))).sum()
+    assert sorted(texts_of(shown(y), "cluster")) == ["Linear"] * 3 + ["MLP"]
+    layers = shown(y, collapse=tm.nn.Linear)
+    assert [texts[0] for role, texts in layers if role == "summary"] == [
+        f"u{k} = Linear" for k in (1, 2, 3)
+    ]
+    assert not texts_of(layers, "parameter")
+    assert texts_of(shown(y, collapse=True), "summary")[0] == "y3 = MLP"
+    with pytest.raises(ValueError, match="modules are Linear, MLP"):
+        tm.draw(y, collapse="Conv")
+    with pytest.raises(TypeError, match="module classes"):
+        tm.draw(y, collapse=3)
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "mark"),
+    [
+        (tm.relu, [[-1.0, 1.0, -1.0], [-2.0, -1.0, 3.0]], "1 of 3 dead"),
+        (tm.sigmoid, [-9.0, 0.0, 9.0], "2 of 3 saturated"),
+        (tm.tanh, [0.1, 5.0], "1 of 2 saturated"),
+        (np.log, [-1.0, 1.0], "NaN in value"),
+        (np.sqrt, [0.0, 1.0], "inf in grad"),
+    ],
+)
+def test_trouble_is_marked(shown, function, values, mark):
+    with np.errstate(all="ignore"):
+        loss = function(parameter(values)).sum()
+        loss.backward()
+    assert mark in texts_of(shown(loss), "operation", "parameter")
+    healthy = texts_of(shown(function(parameter()).sum()), "operation", "parameter")
+    assert not any(mark.split()[-1] in text for text in healthy if " " in text)
+
+
+def test_larger_gradients_are_darker():
+    a, b, c = (parameter(1.0, name) for name in "abc")
+    loss = a * 1e-4 + b * 1e-2 + c
+    loss.backward()
+    drawing = tm.draw(loss)
+    groups = {g.get("id"): g for g in ET.fromstring(drawing.svg()).iter(f"{SVG}g")}
+    fills = [
+        groups[drawing.element_id(x._node)].find(f"{SVG}polygon").get("fill") for x in (a, b, c)
+    ]
+    light = [np.dot(list(bytes.fromhex(fill[1:])), [0.21, 0.72, 0.07]) for fill in fills]
+    assert light[0] > light[1] > light[2]
+
+
+def test_backward_rules_stand_beside_the_arrows(shown):
+    x, W = tm.Tensor([[1.0, 2.0]], name="x"), parameter([[1.0], [2.0]], "W")
+    loss = (x @ W).named("u").sum()
+    assert not texts_of(shown(loss, rules=None), "edge")
+    loss.backward()
+    assert any("xᵀ" in rule for rule in texts_of(shown(loss, rules=None), "edge"))

@@ -3,11 +3,14 @@
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .compare import Comparison, wrong_names
 from .diagnosis import Diagnosis
 from .truth import Truth
+
+if TYPE_CHECKING:
+    from ..viz import Drawing
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -52,6 +55,12 @@ class Report:
         rows = (*self.gradients, Comparison(name, "wrong", note="missing"))
         failed = replace(self, verdict="fail", gradients=rows, fix=None)
         return replace(failed, cause=self.cause or "missing-path").remarking(sentence)
+
+    def draw(self) -> "Drawing":
+        """The true graph, marked where the hand-written backward pass departs from it."""
+        from .picture import picture_of  # a check that draws nothing does not load Graphviz
+
+        return picture_of(self)
 
     def to_json(self) -> str:
         return json.dumps(

@@ -1,14 +1,16 @@
 """What a drawing shows: the graph's nodes as boxes and arrows, in no particular format."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Literal
 
-import numpy as np
-
-from ..autograd.graph import Node, ancestors
+from ..autograd.graph import Node
+from ..autograd.mode import Scope
 from ..autograd.primitive import Value
-from . import text
+
+MAX_NESTING = 8  # modules inside these are drawn without a frame
 
 
 class Role(Enum):
@@ -16,19 +18,44 @@ class Role(Enum):
     INPUT = "input"  # any other leaf, or a constant array
     OPERATION = "operation"
     RESULT = "result"  # the tensor that was drawn, usually the loss
+    SUMMARY = "summary"  # a collapsed module, or the early part of a very large graph
     REFERENCE = "reference"  # stands for a box that is far away
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """One call of a module, or a loop that was folded."""
+
+    title: str
+    is_loop: bool = False
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    tone: Literal["alarm", "caution", "plain"] = "plain"
+
+
+@dataclass(eq=False)
 class Box:
     id: str
     role: Role
     shape: tuple[int, ...]
     name: str | None = None
     formula: str | None = None
+    nodes: list[Node] = field(default_factory=list)  # oldest first
+    constant: Value = None
+    clusters: tuple[Cluster, ...] = ()  # outermost first
+    steps: int = 1  # how many boxes were folded into this one
     value: list[list[str]] | None = None
     grad: list[list[str]] | None = None
-    grad_norm: str | None = None
+    norms: list[float] = field(default_factory=list)  # of the gradient, per step
+    charted: bool = False  # its norms are the ones that stand for its loop
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.role in (Role.PARAMETER, Role.INPUT)
 
     @property
     def title(self) -> str:
@@ -36,94 +63,89 @@ class Box:
         return written or ("parameter" if self.role is Role.PARAMETER else "constant")
 
 
-@dataclass
+@dataclass(eq=False)
 class Arrow:
     tail: str
     head: str
+    uses: list[tuple[Node, int]] = field(default_factory=list)  # (consumer, operand's position)
     label: str | None = None
+    rule: str | None = None
+    carried: bool = False  # from one step of a folded loop to a later one
+    note: str | None = None
 
 
 @dataclass
 class Diagram:
-    """Every box comes after those that point at it, so the result is the last."""
+    """Carried arrows aside, a box comes after those that point at it, so the result is last."""
 
     boxes: list[Box] = field(default_factory=list)
-    arrows: list[Arrow] = field(default_factory=list)
+    arrows: list[Arrow] = field(default_factory=list)  # in the order of their heads
     in_pieces: bool = False
-    shown_by: dict[Node, str] = field(default_factory=dict)
+    caption: list[str] = field(default_factory=list)
 
     def heights(self) -> dict[str, int]:
         """For each box, the number of arrows on its longest path to the result."""
         height = dict.fromkeys((box.id for box in self.boxes), 0)
         for arrow in reversed(self.arrows):
-            height[arrow.tail] = max(height[arrow.tail], height[arrow.head] + 1)
+            if not arrow.carried:
+                height[arrow.tail] = max(height[arrow.tail], height[arrow.head] + 1)
         return height
 
+    def arrows_into(self) -> dict[str, list[Arrow]]:
+        into = defaultdict(list)
+        for arrow in self.arrows:
+            into[arrow.head].append(arrow)
+        return into
 
-def diagram_of(root: Node) -> Diagram:
-    """The expression that made `root`, as it was written."""
-    nodes = ancestors([root])
-    # A leaf may have been updated since. Its consumers know what the forward pass saw.
-    seen = {
-        parent: operand
-        for node in nodes
-        for parent, operand in zip(node.parents, node.operands, strict=True)
-    }
+    def merged(self, stand_ins: Mapping[str, Box]) -> "Diagram":
+        """The diagram with some boxes replaced, and the arrows that then coincide made one."""
+        kept = {box.id: stand_ins.get(box.id, box) for box in self.boxes}
+        boxes = sorted(dict.fromkeys(kept.values()), key=lambda box: not box.is_leaf)
+        place = {box.id: i for i, box in enumerate(boxes)}
+        arrows: dict[tuple[str, str, bool], Arrow] = {}
+        for arrow in self.arrows:
+            tail, head = kept[arrow.tail].id, kept[arrow.head].id
+            if tail == head and kept[arrow.tail].role is Role.SUMMARY:
+                continue
+            key = (tail, head, arrow.carried)
+            if key not in arrows:
+                arrows[key] = Arrow(tail, head, carried=arrow.carried)
+            arrows[key].uses += arrow.uses
+        ordered = sorted(arrows.values(), key=lambda arrow: place[arrow.head])
+        return replace(self, boxes=boxes, arrows=ordered)
+
+
+def diagram_of(nodes: list[Node], inputs: Collection[Node] = ()) -> Diagram:
+    """A blank box for each node and constant array, and an arrow for each operand."""
     diagram = Diagram()
-    boxes: dict[Node, Box] = {}
+    ids = {node: f"n{i}" for i, node in enumerate(nodes)}
+    known: dict[int, tuple[Cluster, ...]] = {}
     for node in nodes:
-        value = seen[node] if node in seen else node.known_value()
-        box = boxes[node] = _box(f"n{len(boxes)}", node, value)
-        if node.primitive is not None:
-            box.role = Role.RESULT if node is root else Role.OPERATION
-            box.formula = text.formula(node, _connect(diagram, node, boxes))
+        box = Box(ids[node], Role.OPERATION, node.shape, nodes=[node])
+        if node.primitive is None or node in inputs:
+            box.role = Role.PARAMETER if node.needs_grad else Role.INPUT
+            diagram.boxes.append(box)
+            continue
+        box.role = Role.RESULT if node is nodes[-1] else Role.OPERATION
+        box.clusters = _clusters(node.scope, known)
+        for i, (parent, operand) in enumerate(zip(node.parents, node.operands, strict=True)):
+            if parent is not None:
+                diagram.arrows.append(Arrow(ids[parent], box.id, [(node, i)]))
+            elif getattr(operand, "shape", ()) != ():
+                constant = Box(f"{box.id}_{i}", Role.INPUT, operand.shape, constant=operand)
+                diagram.boxes.append(constant)
+                diagram.arrows.append(Arrow(constant.id, box.id, [(node, i)]))
         diagram.boxes.append(box)
-        diagram.shown_by[node] = box.id
     return diagram
 
 
-def constant_box(id: str, value: Value) -> Box:
-    return Box(id, Role.INPUT, value.shape, value=text.entries(value))
-
-
-def _box(id: str, node: Node, value: Value) -> Box:
-    box = Box(id, Role.PARAMETER if node.needs_grad else Role.INPUT, node.shape)
-    box.name = text.readable(node.name) if node.name and node.name.strip(" ") else None
-    box.value = text.entries(value)
-    if node.truncated:
-        box.formula = "(earlier steps not kept)"
-    grad = node.known_grad()
-    box.grad = text.entries(grad)
-    if box.grad is None:
-        norm = text.norm(grad) if isinstance(grad, np.ndarray) else node.grad_norm
-        box.grad_norm = None if norm is None else text.number(norm)
-    return box
-
-
-def _connect(diagram: Diagram, node: Node, boxes: dict[Node, Box]) -> list[str]:
-    """Add the arrows into a node, and return how its formula spells each operand."""
-    assert node.primitive is not None
-    head = boxes[node].id
-    sources: dict[int, Box] = {}
-    spellings: dict[int, str] = {}
-    for i, (parent, operand) in enumerate(zip(node.parents, node.operands, strict=True)):
-        if parent is not None:
-            sources[i] = boxes[parent]
-        elif getattr(operand, "shape", ()) == ():
-            scalar = operand[()] if isinstance(operand, np.ndarray) else operand
-            spellings[i] = text.number(scalar, digits=6)
-        else:
-            sources[i] = constant_box(f"{head}_{i}", operand)
-            diagram.boxes.append(sources[i])
-
-    # An operand goes by its name, or else by a dot, or by a number if dots could be confused.
-    distinct = {box.id: box for box in sources.values()}
-    names = Counter(box.name for box in distinct.values())
-    named = {id: box.name for id, box in distinct.items() if box.name and names[box.name] == 1}
-    ordered = node.primitive.name not in text.COMMUTATIVE
-    numbered = len(sources) > 5 or (ordered and len(distinct) - len(named) > 1)
-    for i, box in sources.items():
-        label = f"#{i + 1}" if numbered and (box.id not in named or len(sources) > 5) else None
-        spellings[i] = named.get(box.id) or label or "·"
-        diagram.arrows.append(Arrow(box.id, head, label))
-    return [spellings[i] for i in range(len(node.operands))]
+def _clusters(scope: Scope | None, known: dict[int, tuple[Cluster, ...]]) -> tuple[Cluster, ...]:
+    """The modules around a node. `known` gives each call of a module one cluster."""
+    new = []
+    while scope is not None and id(scope) not in known:
+        new.append(scope)
+        scope = scope[0]
+    path = () if scope is None else known[id(scope)]
+    for call in reversed(new):
+        path = known[id(call)] = (*path, Cluster(call[1]))[:MAX_NESTING]
+    return path

@@ -2,18 +2,20 @@
 
 import os
 import uuid
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..autograd.graph import Node
 from ..autograd.tensor import Tensor
-from .diagram import Diagram, constant_box, diagram_of
+from . import text
+from .compose import compose
+from .diagram import Box, Diagram, Role
 from .dot import to_dot
+from .grouping import with_parameters_at_each_use
 from .render import FORMATS, render
 from .untangle import untangled
-
-MAX_ARROWS = 20_000
 
 
 class Drawing:
@@ -21,6 +23,7 @@ class Drawing:
 
     def __init__(self, diagram: Diagram, root: Node | None = None) -> None:
         self._diagram = diagram
+        self._ids = {node: box.id for box in diagram.boxes for node in box.nodes}
         self.root = root  # None for a constant, which has no graph
 
     def svg(self) -> str:
@@ -29,12 +32,12 @@ class Drawing:
 
     def element_id(self, node: Node) -> str | None:
         """The id of the SVG group that shows a node, or that stands for it."""
-        return self._diagram.shown_by.get(node)
+        return self._ids.get(node)
 
     @cached_property
     def source(self) -> str:
         """The drawing in Graphviz's DOT language."""
-        return to_dot(untangled(self._diagram))
+        return to_dot(untangled(with_parameters_at_each_use(self._diagram)))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .dot, .svg, .png, .pdf or .html file, and return its path."""
@@ -57,11 +60,6 @@ class Drawing:
         return self.source.encode() if format == "dot" else self._render(format)
 
     def _render(self, format: str) -> bytes:
-        if len(self._diagram.arrows) > MAX_ARROWS:
-            raise RuntimeError(
-                f"this graph has {len(self._diagram.arrows):,} arrows, and a picture holds at most "
-                f"{MAX_ARROWS:,}. Draw an earlier tensor or fewer steps, or save it as .dot."
-            )
         return render(self.source, format)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -72,19 +70,44 @@ class Drawing:
             return {"text/plain": f"{self!r}\nNot shown: {reason}"}
 
     def __repr__(self) -> str:
-        return f"<Drawing of {len(self._diagram.boxes):,} tensors; use .save(path) or .source>"
+        return f"<Drawing of {len(self._diagram.boxes):,} boxes; use .save(path) or .source>"
 
 
-def draw(tensor: Tensor) -> Drawing:
-    """Draw the expression that made a tensor, with its gradients if backward() has run."""
+def draw(
+    tensor: Tensor,
+    *,
+    collapse: bool | str | type | Collection[str | type] = False,
+    fold: bool = True,
+    rules: bool | None = None,
+) -> Drawing:
+    """Draw the expression that made a tensor, with its gradients if backward() has run.
+
+    `collapse` lists the module classes to draw as one box each; True means the outermost ones.
+    `fold` draws the steps of a loop once. `rules` writes the backward rule beside each arrow,
+    by default after backward() and if there is room.
+    """
     if not isinstance(tensor, Tensor):
         raise TypeError(
             f"draw takes a Tensor, such as the loss, not {type(tensor).__name__}. Compute the "
             "result from a tm.Tensor with a name or with requires_grad=True."
         )
     if tensor._node is None:
-        return Drawing(Diagram([constant_box("n0", tensor._value)]))
-    return Drawing(diagram_of(tensor._node), tensor._node)
+        value = tensor._value
+        return Drawing(Diagram([Box("n0", Role.INPUT, value.shape, value=text.entries(value))]))
+    diagram = compose(tensor._node, fold=fold, collapse=_module_names(collapse), rules=rules)
+    return Drawing(diagram, tensor._node)
+
+
+def _module_names(collapse: Any) -> bool | list[str]:
+    if isinstance(collapse, bool):
+        return collapse
+    kinds = list(collapse) if isinstance(collapse, list | tuple | set | frozenset) else [collapse]
+    if not all(isinstance(kind, str | type) for kind in kinds):
+        raise TypeError(
+            "collapse takes True, or module classes or their names, as in collapse=tm.nn.Linear "
+            'or collapse=["Linear"]'
+        )
+    return [kind if isinstance(kind, str) else kind.__name__ for kind in kinds]
 
 
 def _write_whole(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """Names, numbers and operations as short plain text, for any format to escape."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -45,6 +46,11 @@ def readable(text: str, limit: int = MAX_NAME) -> str:
         char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
         for char in shorten(text, limit)
     )
+
+
+def stem(name: str) -> str:
+    """A name without its number: h for h12, and W for W[3]."""
+    return re.sub(r"_?\[?\d+\]?", "", name)
 
 
 def number(value: Any, digits: int = 3) -> str:

@@ -4,7 +4,7 @@ Graphviz's time grows much faster than the size of a connected graph. Where an a
 starts at a small tag that names its source.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
 from .diagram import Arrow, Box, Diagram, Role
@@ -20,7 +20,8 @@ def untangled(diagram: Diagram) -> Diagram:
     diagram = _bundled(diagram)
     height = diagram.heights()
     # Each box stays beside one of its nearest consumers, so these arrows form a tree.
-    anchors = {a.tail: a for a in diagram.arrows if height[a.tail] == height[a.head] + 1}
+    forward = [arrow for arrow in diagram.arrows if not arrow.carried]
+    anchors = {a.tail: a for a in forward if height[a.tail] == height[a.head] + 1}
     piece = _pieces(diagram, anchors)
     uses = Counter(arrow.tail for arrow in diagram.arrows)
 
@@ -44,7 +45,7 @@ def untangled(diagram: Diagram) -> Diagram:
             tags.append(Box(f"r{len(tags)}", Role.REFERENCE, (), boxes[arrow.tail].name))
             arrow = replace(arrow, tail=tags[-1].id)
         arrows.append(arrow)
-    return Diagram([*tags, *boxes.values()], arrows, in_pieces=True)
+    return replace(diagram, boxes=[*tags, *boxes.values()], arrows=arrows, in_pieces=True)
 
 
 def _pieces(diagram: Diagram, anchors: dict[str, Arrow]) -> dict[str, str]:
@@ -62,10 +63,8 @@ def _pieces(diagram: Diagram, anchors: dict[str, Arrow]) -> dict[str, str]:
 
 def _bundled(diagram: Diagram) -> Diagram:
     """Gather the operands of a long stack or concatenation in groups, and those in groups."""
-    into = defaultdict(list)
-    for arrow in diagram.arrows:
-        into[arrow.head].append(arrow)
-    result = Diagram()
+    into = diagram.arrows_into()
+    result = Diagram(caption=diagram.caption)
     for box in diagram.boxes:
         arrows = into[box.id]
         while len(arrows) > MAX_OPERANDS:
@@ -77,7 +76,7 @@ def _bundled(diagram: Diagram) -> Diagram:
                 bundle = Box(f"g{len(result.boxes)}", Role.REFERENCE, (), f"operands {span}")
                 result.boxes.append(bundle)
                 result.arrows += [replace(arrow, head=bundle.id) for arrow in group]
-                arrows.append(Arrow(bundle.id, box.id, span))
+                arrows.append(Arrow(bundle.id, box.id, label=span))
         result.boxes.append(box)
         result.arrows += arrows
     return result
