@@ -1,12 +1,51 @@
 """The equation of one node and the rule along one edge, as they were written: for drawings."""
 
+from collections.abc import Hashable
+
 from ...autograd.graph import Node
-from ...autograd.primitive import Value
 from ..naming import Names
 from .notation import Text
 from .printing import Printer
-from .terms import number, symbol
-from .tracing import Pullback, Symbolic, applied, operand
+from .terms import Term, hashable, number, symbol
+from .tracing import Pullback, Symbolic, applied
+
+_RESULT = "result"
+
+
+class _Pattern:
+    """The formulas of all nodes that are alike. Its symbols are named by position."""
+
+    def __init__(self, node: Node) -> None:
+        assert node.primitive is not None
+        operands = [
+            x if type(x) in (int, float) else Symbolic(symbol(str(i), x.shape), x.dtype)
+            for i, x in enumerate(node.operands)
+        ]
+        g, out = (Symbolic(symbol(_RESULT, node.shape, r), node.dtype) for r in ("delta", "value"))
+        self.forward = applied(node.primitive, operands, node.params, node.shape, node.dtype)
+        self._pullback = Pullback(node.primitive, g, out, operands, node.params)
+        self._rules: dict[int, Term] = {}
+
+    def rule(self, i: int) -> Term:
+        if i not in self._rules:
+            self._rules[i] = self._pullback.to(i) or number(0)
+        return self._rules[i]
+
+
+class _NamedAfter(Text):
+    """Spells a pattern's symbols with the names around one node."""
+
+    node: Node
+
+    def __init__(self, names: Names) -> None:
+        super().__init__()
+        self._names = names
+
+    def name(self, name: str) -> str:
+        names, node = self._names, self.node
+        return super().name(
+            names.of(node) if name == _RESULT else names.of_operand(node, int(name))
+        )
 
 
 class LocalRules:
@@ -14,37 +53,33 @@ class LocalRules:
 
     def __init__(self, root: Node, names: Names) -> None:
         self._names = names
-        self._print = Printer(Text(), names.of(root))
-        self._latest: tuple[Node, Pullback] | None = None
+        self._notation = _NamedAfter(names)
+        self._print = Printer(self._notation, names.of(root))
+        self._patterns: dict[Hashable, _Pattern] = {}
+        self._by_node: dict[Node, _Pattern] = {}
 
     def forward_equation(self, node: Node) -> str:
         """Such as "y = σ(u)". For a leaf, its name."""
-        name = self._print(symbol(self._names.of(node), node.shape))
-        if node.primitive is None:
-            return name
-        term = applied(node.primitive, self._operands(node), node.params, node.shape, node.dtype)
-        return f"{name} = {self._print(term)}"
+        self._notation.node = node
+        name = self._notation.name(_RESULT)
+        return f"{name} = {self._print(self._pattern(node).forward)}" if node.primitive else name
 
     def rule(self, node: Node, i: int) -> str:
         """What `node` passes back to operand i, such as "δ_y ⊙ y ⊙ (1 − y)"."""
         parent = node.parents[i]
-        if node.primitive is None or not node.needs_grad or not (parent and parent.needs_grad):
+        if not node.needs_grad or not (parent and parent.needs_grad):
             return "0"
-        if self._latest is None or self._latest[0] is not node:  # a stack has thousands of edges
-            g, out = (
-                Symbolic(symbol(self._names.of(node), node.shape, role), node.dtype)
-                for role in ("delta", "value")
-            )
-            self._latest = node, Pullback(node.primitive, g, out, self._operands(node), node.params)
-        return self._print(self._latest[1].to(i) or number(0))
+        self._notation.node = node
+        return self._print(self._pattern(node).rule(i))
 
-    def _operands(self, node: Node) -> list[Value]:
-        return [
-            value
-            if type(value) in (int, float)
-            else operand(symbol(self._names.of_operand(node, i), value.shape), value)
-            for i, value in enumerate(node.operands)
-        ]
+    def _pattern(self, node: Node) -> _Pattern:
+        if node not in self._by_node:
+            kinds = [x if type(x) in (int, float) else (x.shape, x.dtype) for x in node.operands]
+            key = node.primitive, node.shape, hashable([kinds, node.params])
+            if key not in self._patterns:
+                self._patterns[key] = _Pattern(node)
+            self._by_node[node] = self._patterns[key]
+        return self._by_node[node]
 
 
 def local_rules(root: Node, names: Names) -> LocalRules:

@@ -45,16 +45,16 @@ _known: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 
 
 def make(op: str | Primitive, args: Sequence[Term], shape: Shape, /, **params: Any) -> Term:
-    key = (op, tuple(map(id, args)), shape, _hashable(params))
+    key = (op, tuple(map(id, args)), shape, hashable(params))
     size = 1 + sum(arg.size for arg in args)
     return _known.setdefault(key, Term(op, tuple(args), params, shape, size))
 
 
-def _hashable(value: Any) -> Hashable:
+def hashable(value: Any) -> Hashable:
     if isinstance(value, dict):
-        return tuple((key, _hashable(item)) for key, item in value.items())
+        return tuple((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(_hashable, value))
+        return tuple(map(hashable, value))
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()
     if isinstance(value, slice):
