@@ -274,3 +274,12 @@ def test_backward_rules_stand_beside_the_arrows(shown):
     assert not texts_of(shown(loss, rules=None), "edge")
     loss.backward()
     assert any("xᵀ" in rule for rule in texts_of(shown(loss, rules=None), "edge"))
+
+
+def test_a_collapsed_module_folds_with_its_loop(shown):
+    cell, h = tm.nn.Linear(2, 2), np.ones((1, 2))
+    for _ in range(60):
+        h = tm.tanh(cell(h))
+    boxes = shown(h, collapse=True)
+    assert texts_of(boxes, "cluster") == ["60 steps"]
+    assert [role for role, _ in boxes].count("summary") == 1

@@ -100,7 +100,9 @@ class Diagram:
     def merged(self, stand_ins: Mapping[str, Box]) -> "Diagram":
         """The diagram with some boxes replaced, and the arrows that then coincide made one."""
         kept = {box.id: stand_ins.get(box.id, box) for box in self.boxes}
-        boxes = sorted(dict.fromkeys(kept.values()), key=lambda box: not box.is_leaf)
+        operations = dict.fromkeys(kept[box.id] for box in self.boxes if not box.is_leaf)
+        leaves = dict.fromkeys(box for box in kept.values() if box not in operations)
+        boxes = [*leaves, *operations]
         place = {box.id: i for i, box in enumerate(boxes)}
         arrows: dict[tuple[str, str, bool], Arrow] = {}
         for arrow in self.arrows:

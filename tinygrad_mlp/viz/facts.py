@@ -33,6 +33,8 @@ def add_facts(diagram: Diagram, nodes: list[Node], grads: Mapping[Node, Value] |
         if box.steps == 1:
             box.value = text.entries(values[shown[0]] if shown else box.constant)
             box.grad = text.entries(grads.get(shown[0])) if shown else None
+        elif box.role is Role.RESULT:
+            box.value = text.entries(values[box.nodes[-1]])
         box.notes = _warnings(box, values, grads)
 
 

@@ -77,6 +77,8 @@ def _repeats(kinds: list[int], sources: list[list[int]], start: int, period: int
         # What one step takes from inside the loop, the next must take from one step later.
         if any(source >= start and source + period not in now for source in before):
             return (i - start) // period
+        if any(source >= start + period and source - period not in before for source in now):
+            return (i - start) // period
         if i >= start + 2 * period and not _is_steady(sources[i - 2 * period], before, now, start):
             return (i - start) // period
     return (len(kinds) - start) // period

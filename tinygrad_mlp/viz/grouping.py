@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..autograd.graph import by_age
 from .diagram import Box, Cluster, Diagram, Note, Role
 
-MAX_ARROWS = 1_500  # what is left of a diagram after it is summarised
+MAX_ARROWS = 1_000  # what is left of a diagram after it is summarised
 
 
 def collapsed(diagram: Diagram, modules: Collection[str] | bool) -> Diagram:

@@ -29,7 +29,7 @@ def untangled(diagram: Diagram) -> Diagram:
         if piece[arrow.tail] != piece[arrow.head]:
             return True
         far = height[arrow.tail] - height[arrow.head] > MAX_ROWS_CROSSED
-        return arrow is not anchors[arrow.tail] and (far or uses[arrow.tail] > MAX_USES)
+        return arrow is not anchors.get(arrow.tail) and (far or uses[arrow.tail] > MAX_USES)
 
     boxes = {box.id: box for box in diagram.boxes}
     names = Counter(box.name for box in diagram.boxes)
