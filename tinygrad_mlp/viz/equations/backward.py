@@ -37,7 +37,8 @@ class Backward:
     def _run(self) -> None:
         forward, root = self._forward, self._forward.root
         is_single = np.prod(root.shape) == 1
-        seed = algebra.spread(algebra.ONE, root.shape) if is_single else self._delta(root)
+        given = symbol(forward.names.of(root), root.shape, "delta")
+        seed = algebra.spread(algebra.ONE, root.shape) if is_single else given
         self._parts[root].append(seed)
         # The steps are listed youngest first, so the earliest use is the one that stays.
         first_use = {p: node for node, step in forward.steps.items() for p in step.parents}
