@@ -1,0 +1,177 @@
+"""The two passes as plain data: a table of tensors, and steps that point into it."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...autograd.graph import Node, ancestors
+from ...autograd.primitive import Value
+from .. import text
+from ..diagram import Box
+from ..equations import local_rules
+from ..naming import Names
+from . import excerpts
+
+if TYPE_CHECKING:
+    from ..drawing import Drawing
+
+Record = dict[str, Any]
+Use = tuple[Node, str]  # a node, and the rule for what it passes back to one operand
+
+MAX_LISTED = 6  # operands or uses in one step
+MAX_EQUATION = 400
+_FREED = "Freed by backward(). To keep it, name the tensor or pass retain_graph=True."
+_NOT_RUN = "backward() has not run, so the backward steps show their rules without numbers."
+
+
+def walk(drawing: "Drawing") -> Record:
+    if drawing.root is None:
+        return _constant()
+    return _Walk(drawing, drawing.root).record()
+
+
+def _constant() -> Record:
+    tensor = {"name": "constant", "shape": "", "value": {"note": "It has no graph."}}
+    step = {"tensor": 0, "equations": [], "values": []}
+    remark = "Compute the result from a Tensor with a name or with requires_grad=True."
+    return {"tensors": [tensor], "forward": [step], "backward": [], "remark": remark}
+
+
+class _Walk:
+    def __init__(self, drawing: "Drawing", root: Node) -> None:
+        self.drawing, self.root = drawing, root
+        self.nodes = ancestors([root])
+        self.names = Names(root)
+        self.rules = local_rules(root, self.names)
+        boxes = drawing._diagram.boxes
+        self.own_box = {box.nodes[0]: box for box in boxes if len(box.nodes) == 1}
+        # Until then, a parameter's gradient is left over from another graph.
+        self.has_run = any(box.norms for box in boxes if box.id == drawing.element_id(root))
+        # A leaf may have been updated since. Its consumers know what the forward pass saw.
+        self.seen = {
+            parent: operand
+            for node in self.nodes
+            for parent, operand in zip(node.parents, node.operands, strict=True)
+        }
+        self.row = {node: row for row, node in enumerate(self.nodes)}
+        self.tensors = [self._tensor(node) for node in self.nodes]
+        self.operands = {node: self._operands(node) for node in self.nodes}
+
+    def record(self) -> Record:
+        operations = [node for node in self.nodes if node.primitive] or [self.root]
+        remark = "" if self.has_run else _NOT_RUN
+        return {
+            "forward": [self._forward(node) for node in operations],
+            "backward": self._backward_steps(),
+            "tensors": self.tensors,
+            "remark": remark if self.root.needs_grad else "Nothing here requires a gradient.",
+        }
+
+    def _tensor(self, node: Node) -> Record:
+        value = self.seen.get(node)
+        if (node.primitive and not isinstance(value, np.ndarray | np.generic)) or value is None:
+            value = node.known_value()
+        return _described(self.names.of(node), node.shape, value) | {
+            "box": self.drawing.element_id(node),
+            "source": excerpts.source(node),
+            "gradientName": self._gradient_name(node),
+            "gradient": _gradient(node, self.own_box.get(node)) if self.has_run else None,
+        }
+
+    def _gradient_name(self, node: Node) -> str:
+        name = text.readable(self.names.of(node))
+        if node.primitive:
+            return f"δ_{name}"
+        return f"∂{text.readable(self.names.of(self.root))}/∂{name}"
+
+    def _operands(self, node: Node) -> list[int]:
+        """The rows of a node's first operands. A plain array gets a row of its own."""
+        rows = []
+        for i, parent in enumerate(node.parents[:MAX_LISTED]):
+            operand = node.operands[i]
+            if parent:
+                rows.append(self.row[parent])
+            elif hasattr(operand, "shape"):
+                rows.append(len(self.tensors))
+                name = self.names.of_operand(node, i)
+                self.tensors.append(_described(name, operand.shape, operand))
+        return list(dict.fromkeys(rows))
+
+    def _forward(self, node: Node) -> Record:
+        return {
+            "tensor": self.row[node],
+            "equations": [text.shorten(self.rules.forward_equation(node), MAX_EQUATION)],
+            "values": self.operands[node],
+        }
+
+    def _backward_steps(self) -> list[Record]:
+        """One step for each tensor that the gradient reaches, once all its uses have had theirs."""
+        if not self.root.needs_grad:
+            return []
+        uses: dict[Node, list[Use]] = defaultdict(list)
+        for node in reversed(self.nodes):
+            if node is self.root or node in uses:
+                for i, parent in enumerate(node.parents):
+                    if parent and parent.needs_grad and _passes_gradient(node, i):
+                        is_listed = len(uses[parent]) < MAX_LISTED
+                        uses[parent].append((node, self.rules.rule(node, i) if is_listed else ""))
+
+        def turn(node: Node) -> tuple[int, bool]:
+            """A parameter comes straight after the last δ that it needs."""
+            return (node.index, True) if node.primitive else (uses[node][-1][0].index, False)
+
+        first = {"tensor": self.row[self.root], "equations": [self._seed()]}
+        rest = [self._backward(node, uses[node]) for node in sorted(uses, key=turn, reverse=True)]
+        return [first | {"users": [], "values": []}, *rest]
+
+    def _seed(self) -> str:
+        name, grad = self._gradient_name(self.root), self.root.known_grad()
+        if self.root.shape == () and (grad is None or grad == 1):
+            return f"{name} = 1"
+        return f"{name} is given"
+
+    def _backward(self, node: Node, uses: list[Use]) -> Record:
+        listed = uses[:MAX_LISTED]
+        equations = [
+            f"{self._gradient_name(node)} {'+=' if i else '='} {text.shorten(rule, MAX_EQUATION)}"
+            for i, (_, rule) in enumerate(listed)
+        ]
+        if len(uses) > len(listed):
+            equations.append(f"… and the terms of {len(uses) - len(listed):,} more uses")
+        users = [self.row[user] for user, _ in listed]
+        involved = [row for user, _ in listed for row in (*self.operands[user], self.row[user])]
+        return {
+            "tensor": self.row[node],
+            "equations": equations,
+            "users": list(dict.fromkeys(users)),
+            "values": [row for row in dict.fromkeys(involved) if row != self.row[node]],
+        }
+
+
+def _passes_gradient(node: Node, i: int) -> bool:
+    assert node.primitive is not None
+    return bool(node.primitive.vjp_all or node.primitive.vjps[i])
+
+
+def _described(name: str, shape: tuple[int, ...], value: Value) -> Record:
+    return {
+        "name": text.readable(name),
+        "shape": str(shape) if shape else "",
+        "value": excerpts.array(value) or {"note": _FREED},
+    }
+
+
+def _gradient(node: Node, box: Box | None) -> Record | None:
+    """The gradient as it was drawn. A parameter's may have been cleared or replaced since."""
+    grad, norm = node.known_grad(), node.grad_norm
+    shown = excerpts.array(grad)
+    if shown and (box is None or np.array_equal(box.norms, [text.norm(grad)], equal_nan=True)):
+        return shown
+    if box is not None:
+        if box.grad:
+            return {"rows": box.grad}
+        norm = box.norms[0] if box.norms else None
+    return (
+        None if norm is None else {"note": f"Norm {text.number(norm)}. The entries were not kept."}
+    )
