@@ -28,6 +28,8 @@ def test_demo_trains_both_ways_and_draws(capsys, tmp_path, monkeypatch, program)
     assert imread(folder / "graph.png").std() > 0
     assert imread(folder / "curves.png").std() > 0
     assert "loss" in (folder / "graph.svg").read_text(encoding="utf-8")
+    assert "δ_loss = 1" in (folder / "graph.html").read_text(encoding="utf-8")
+    assert re.search(r"∂\w+/∂W1 = xᵀ δ", out)
 
 
 def test_demo_ends_with_the_slip(capsys, tmp_path, monkeypatch):

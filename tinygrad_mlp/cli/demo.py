@@ -13,11 +13,11 @@ from tinygrad_mlp.lab.backends import LOSS_FUNCTIONS, build_model
 from tinygrad_mlp.lab.folder import prepare_folder
 from tinygrad_mlp.lab.slip import find_the_slip
 
-SUMMARY = "See it all in a few seconds, offline: train both ways, draw, and find a wrong line."
+SUMMARY = "See it all in a few seconds, offline: train both ways, derive, draw, find a wrong line."
 
 SETTINGS = Settings(dtype="float64", epochs=20, batch_size=20)
 TOLERANCE = 1e-12
-FILES = ("graph.dot", "graph.svg", "graph.png", "curves.png")
+FILES = ("graph.dot", "graph.svg", "graph.png", "graph.html", "curves.png")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("tinygrad-mlp-demo"),
         metavar="DIR",
-        help="where the pictures go [%(default)s]",
+        help="where the pictures and the page go [%(default)s]",
     )
 
 
@@ -49,7 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise RuntimeError(f"the engine and the hand-derived rules differ by over {TOLERANCE:g}")
     print(f"  Every gradient agrees to {TOLERANCE:g}.\n")
 
-    _save_graph(model, x[: SETTINGS.batch_size], t[: SETTINGS.batch_size], arguments.out)
+    loss = _differentiated_loss(model, x[: SETTINGS.batch_size], t[: SETTINGS.batch_size])
+    print(f"The rules, as the engine derives them from the graph\n\n{tm.derive(loss)}\n")
+    _save_graph(loss, arguments.out)
     _save_curves(engine, by_hand, arguments.out / "curves.png")
 
     print("\nLast, a hand-written training step with a slip that no training curve shows\n")
@@ -70,22 +72,28 @@ def _train_both_ways() -> tuple[Run, Run]:
     return engine, by_hand
 
 
-def _save_graph(model: tm.nn.MLP, x: np.ndarray, t: np.ndarray, folder: Path) -> None:
+def _differentiated_loss(model: tm.nn.MLP, x: np.ndarray, t: np.ndarray) -> tm.Tensor:
     for parameter in model.parameters():
         parameter.grad = None
     y = model(tm.Tensor(x, name="x"))
     loss = LOSS_FUNCTIONS[SETTINGS.loss](y, tm.Tensor(t, name="t")).named("loss")
-    loss.backward()
+    loss.backward(retain_graph=True)  # so that the page has every value
+    return loss
+
+
+def _save_graph(loss: tm.Tensor, folder: Path) -> None:
     drawing = tm.draw(loss)
     drawing.save(folder / "graph.dot")
     try:
         drawing.save(folder / "graph.png")
         drawing.save(folder / "graph.svg")
+        drawing.save(folder / "graph.html")
     except RuntimeError as no_graphviz:
         print(f"Graph:  {folder / 'graph.dot'} (not rendered)")
         print(no_graphviz, file=sys.stderr)
     else:
         print(f"Graph:  {folder / 'graph.png'} (also .svg and .dot)")
+        print(f"Page:   {folder / 'graph.html'} (open it in a browser to step through both passes)")
 
 
 def _save_curves(engine: Run, by_hand: Run, path: Path) -> None:
