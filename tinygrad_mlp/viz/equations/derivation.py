@@ -55,7 +55,9 @@ class Derivation(LocalRules):
 
     def numpy_source(self) -> str:
         """The source of `backward(**inputs)`, which returns {name: gradient} using NumPy alone."""
-        return program.backward_source(self._root, self._names.of, self._names.of_operand)
+        return program.backward_source(
+            self._root, self._names.of, self._names.of_operand, self._names.is_given
+        )
 
     def _repr_latex_(self) -> str:
         return self._typeset(Latex(unicode=True))
