@@ -42,3 +42,10 @@ def test_a_rule_cannot_corrupt_or_share_values():
 def test_a_missing_or_misshapen_rule_is_refused(rules, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tm.grad(tm.primitive(np.sum, *rules))(X)
+
+
+def test_a_rule_may_use_the_librarys_functions():
+    softplus = tm.primitive(lambda x: np.logaddexp(0, x), lambda g, out, x: g * tm.sigmoid(x))
+    x = tm.Tensor([0.0], requires_grad=True)
+    softplus(2 * x).backward()
+    assert x.grad == 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from .operands import as_real_array, read_only
 from .primitive import Primitive, Rule, Value, is_traced
+from .tensor import Tensor
 from .tree import leaves
 
 
@@ -66,6 +67,8 @@ def _guarded(rule: Rule, i: int, label: str) -> Rule:
         part = rule(*map(_protected, (g, out, *operands)), **params)
         if part is None:
             raise TypeError(f"the rule for operand {i} of {label} returned None")
+        if isinstance(part, Tensor) and not any(isinstance(x, Tensor) for x in (g, out, *operands)):
+            part = part._value  # tm.sigmoid and its kin return a Tensor even for an array
         part = part if is_traced(part) else as_real_array(part)
         shape, found = np.shape(operands[i]), np.shape(part)
         broadcast = len(shape) <= len(found) and all(
