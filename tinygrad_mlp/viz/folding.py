@@ -13,6 +13,7 @@ from .diagram import Arrow, Box, Cluster, Diagram
 
 MIN_STEPS = 4  # so that a network of three layers is drawn in full
 _PERIODS_TRIED, _NESTED_LOOPS = 40, 3
+_LEAF = -1  # in place of a position among the operations
 
 Steps = list[list[Box]]
 
@@ -46,7 +47,9 @@ def _loops(operations: list[Box], into: dict[str, list[Arrow]]) -> Iterator[Step
     lines: dict[Hashable, Hashable] = {}
     kinds = [numbers.setdefault(_signature(box, lines), len(numbers)) for box in operations]
     place = {box.id: i for i, box in enumerate(operations)}
-    sources = [[place.get(a.tail, -1) for a in into[box.id] if not a.carried] for box in operations]
+    sources = [
+        [place.get(a.tail, _LEAF) for a in into[box.id] if not a.carried] for box in operations
+    ]
     following = [0] * len(kinds)  # where the same kind comes next
     latest: dict[int, int] = {}
     for i in reversed(range(len(kinds))):
@@ -86,22 +89,26 @@ def _repeats(kinds: list[int], sources: list[list[int]], start: int, period: int
 
 def _is_steady(first: list[int], second: list[int], third: list[int], start: int) -> bool:
     """Whether three steps take the same from before the loop, or walk through it evenly."""
-    older = [[s for s in sources if 0 <= s < start] for sources in (first, second, third)]
-    if len(older[0]) != len(older[1]):  # the first step, which takes the initial state as well
-        return len(older[1]) >= len(older[2])
-    if len(older[1]) != len(older[2]):
-        return len(older[1]) > len(older[2])
-    return all(b - a == c - b for a, b, c in zip(*older, strict=True))
+    if len(second) != len(third):
+        return False
+    if len(first) != len(second):  # as when the first step adds to a plain 0
+        first = [_LEAF] * len(second)
+    for a, b, c in zip(first, second, third, strict=True):
+        if c < start and (b == _LEAF) != (c == _LEAF):
+            return False
+        if c < start and _LEAF not in (a, c) and b - a != c - b:
+            return False
+    return True
 
 
 def _has_distinct_leaves(steps: Steps, boxes: dict[str, Box], into: dict[str, list[Arrow]]) -> bool:
     """Whether the user named the steps' own leaves apart, by more than a number."""
     for alike in zip(*steps[1:], strict=True):
         stems = defaultdict(set)
-        for arrow in (arrow for box in alike for arrow in into[box.id]):
+        for slot, arrow in (pair for box in alike for pair in enumerate(into[box.id])):
             source = boxes[arrow.tail]
             if source.is_leaf and source.nodes and (name := source.nodes[-1].name):
-                stems[arrow.uses[0][1]].add(text.stem(name))
+                stems[slot].add(text.stem(name))
         if any(len(found) > 1 for found in stems.values()):
             return True
     return False
@@ -118,12 +125,12 @@ def _fold(
         one = _one(alike, stand_ins)
         one.clusters = (*one.clusters[:depth], loop, *one.clusters[depth:])
         leaves: dict[Hashable, dict[Box, None]] = defaultdict(dict)
-        for arrow in (arrow for box in alike for arrow in into[box.id]):
+        for slot, arrow in (pair for box in alike for pair in enumerate(into[box.id])):
             source = boxes[arrow.tail]
             if step_of.get(source.id, step_of[arrow.head]) != step_of[arrow.head]:
                 arrow.carried, state = True, source.id
             elif source.is_leaf and source.id not in stand_ins:
-                leaves[arrow.uses[0][1], source.role, source.shape][source] = None
+                leaves[slot, source.role, source.shape][source] = None
         for own in leaves.values():  # such as each step's input, or each layer's weights
             if len(own) >= MIN_STEPS - 1 and stand_ins.keys().isdisjoint(box.id for box in own):
                 _one(list(own), stand_ins).clusters = one.clusters
