@@ -111,7 +111,7 @@ def _gradients_of_held(
         if tensor is not None:
             held.append((node, tensor, g))
         if node.primitive is None:  # drawn if its tensor is gone
-            node.grad = g.copy() if tensor is None and g.size <= SMALL else None
+            node.grad = g if g.size <= SMALL else None
         elif g.size <= SMALL or node.pinned:
             node.grad = g if g.base is None else g.copy()
         else:

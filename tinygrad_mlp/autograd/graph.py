@@ -113,10 +113,10 @@ class Node:
 
     def known_grad(self) -> Value:
         """The gradient, or None if there was no backward pass or it was too large to keep."""
-        if self.grad is not None:
-            return self.grad
         tensor = self.tensor()
-        return None if tensor is None else tensor.grad
+        if tensor is None or (self.primitive and self.grad is not None):
+            return self.grad
+        return tensor.grad
 
 
 def ancestors(roots: Iterable[Node]) -> list[Node]:

@@ -58,7 +58,7 @@ def _true_sequences(search: Search, scene: Scene) -> Iterator[list[np.ndarray]]:
     places: dict[object, list[np.ndarray]] = defaultdict(list)
     for true in search.true.all:
         node = true.node
-        place = (node.code, node.offset, node.primitive) if node and len(shapes) > 1 else id(true)
+        place = (node.location, node.primitive) if node and len(shapes) > 1 else id(true)
         places[true.kind, place].append(true.array)
     ratios = [m.ratio for s in search.scenes for m in s.matched if m.true.kind == "delta"]
     for ratio in dict.fromkeys(float(f"{r:.9g}") for r in [1.0, *ratios[-1:], *ratios]):

@@ -65,7 +65,7 @@ def _faults(nodes: list[Node]) -> Iterator[tuple[str, str, list[Node], int, floa
     places: dict[object, list[Node]] = defaultdict(list)
     for node in nodes:
         if node.primitive and node.primitive.vjps and not node.bypass:
-            places[node.code, node.offset, node.primitive].append(node)
+            places[node.location, node.primitive].append(node)
     groups = [part for g in places.values() for part in (g, g[:-1], g[1:]) if len(part) > 1]
     for group in [[node] for g in places.values() for node in g] + groups:
         node = group[0]

@@ -82,7 +82,7 @@ class Search:
         self.promising: list[Edit] = []
         self._queue: list[tuple[float, int, Callable[[], Edit | None]]] = []
         self._order = itertools.count()
-        self._seen: set[object] = set()
+        self._cheapest: dict[object, float] = {}
         self._budget = Budget(0, 0)
         feeding = [scene for scene in self.scenes if self.feeds[scene] == self.wrong]
         off_scale = ranking.first_off_scale(self.scenes, feeding)
@@ -150,8 +150,9 @@ class Search:
         for edit in _until_error(edits):
             if self._budget.spent:
                 return
-            if (edit.scene, edit.changes) not in self._seen:
-                self._seen.add((edit.scene, edit.changes))
+            key = (edit.scene, edit.changes)  # two families may think of the same edit
+            if offset + edit.cost < self._cheapest.get(key, np.inf):
+                self._cheapest[key] = offset + edit.cost
                 cost = offset + edit.cost - ranking.largest_bonus(edit.cause)
                 self._push(cost, partial(self._preview, edit, offset))
 
