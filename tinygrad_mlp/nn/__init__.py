@@ -1,5 +1,6 @@
 """Modules and losses."""
 
+from .dropout import Dropout
 from .layers import MLP, Linear, ReLU, Sequential, Sigmoid, Tanh
 from .losses import (
     binary_cross_entropy,
@@ -11,6 +12,7 @@ from .module import Module
 
 __all__ = [
     "MLP",
+    "Dropout",
     "Linear",
     "Module",
     "ReLU",

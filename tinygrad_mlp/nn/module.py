@@ -1,7 +1,7 @@
 """The base class of layers and models."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ..autograd.tensor import Tensor
 class Module:
     """Holds parameters and other modules as attributes, or in lists, tuples and dicts."""
 
+    training: bool = True
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
@@ -22,6 +24,21 @@ class Module:
             return self.forward(*args, **kwargs)
         finally:
             scope.reset(token)
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training` on this module and on every module inside it."""
+        if not isinstance(mode, bool | np.bool_):
+            raise TypeError(
+                f"train() switches layers such as Dropout on or off, so it takes True or False, "
+                f"not {type(mode).__name__}"
+            )
+        for _, member in self._members():
+            if isinstance(member, Module):
+                member.training = bool(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
 
     def _members(self) -> Iterator[tuple[str, "Module | Tensor"]]:
         """Every module and tensor inside this one, once, under its first dotted name."""

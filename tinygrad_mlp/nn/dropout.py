@@ -1,0 +1,39 @@
+"""Dropout."""
+
+from numbers import Real
+
+import numpy as np
+
+from ..autograd.primitive import Value
+from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tracing import feed
+from .layers import Seed
+from .module import Module
+
+
+class Dropout(Module):
+    """In training, zeroes each entry with probability p and divides the others by 1 − p.
+
+    That keeps the mean, so after `eval()` the input passes unchanged.
+    """
+
+    def __init__(self, p: float = 0.5, *, rng: Seed = None) -> None:
+        if not (isinstance(p, Real) and 0 <= float(p) <= 1):
+            raise ValueError(f"p is the share of entries to drop, from 0 to 1, not {p!r}")
+        self.p = float(p)
+        self.rng = np.random.default_rng(rng)
+
+    def forward(self, x: Value) -> Tensor:
+        x = as_tensor(x)
+        if not self.training:
+            return x
+        shape, dtype = x.shape, np.result_type(x.dtype, 1.0)
+        return x * feed(lambda: self._draw_mask(shape, dtype))
+
+    def _draw_mask(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        kept = self.rng.random(shape) >= self.p
+        scale = 1 / (1 - self.p) if self.p < 1 else 0
+        return np.asarray(kept * dtype.type(scale))
+
+    def __repr__(self) -> str:
+        return f"Dropout({self.p})"
