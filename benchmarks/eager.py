@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from networks import NETWORKS, Network
+from networks import NETWORKS
+from peers import assert_same_training, ours, pytorch
 from threadpoolctl import threadpool_limits
 from timing import interleaved
 
@@ -28,43 +29,6 @@ def tiny_operations(make: Callable[..., Any], tanh: Callable[..., Any]) -> Calla
             y.sum().backward()
 
     return run
-
-
-def ours(network: Network, xs: np.ndarray, ts: np.ndarray) -> tuple[Callable[[], None], Any]:
-    model = network.model()
-    optimizer = network.optimizer(model)
-
-    def run() -> None:
-        for x, t in zip(xs, ts, strict=True):
-            optimizer.zero_grad()
-            tm.nn.euclidean_loss(model(x), t).backward()
-            optimizer.step()
-
-    return run, model.layers[0].W
-
-
-def pytorch(network: Network, xs: np.ndarray, ts: np.ndarray) -> tuple[Callable[[], None], Any]:
-    layers: list[Any] = []
-    for start in network.model().layers:
-        linear = torch.nn.Linear(*start.W.shape, bias=network.bias)
-        linear.weight.data = torch.tensor(start.W.numpy().T.copy())
-        if network.bias:
-            torch.nn.init.zeros_(linear.bias)
-        layers += [linear, torch.nn.ReLU() if network.activation == "relu" else torch.nn.Sigmoid()]
-    model = torch.nn.Sequential(*layers)
-    optimizer = torch.optim.SGD(
-        model.parameters(), network.lr, network.momentum, weight_decay=network.weight_decay
-    )
-    batches = list(zip(torch.tensor(xs), torch.tensor(ts), strict=True))
-
-    def run() -> None:
-        for x, t in batches:
-            optimizer.zero_grad()
-            loss = torch.nn.functional.mse_loss(model(x), t, reduction="sum") / (2 * len(x))
-            loss.backward()
-            optimizer.step()
-
-    return run, layers[0].weight.detach().T
 
 
 def importing(module: str) -> Callable[[], object]:
@@ -93,10 +57,10 @@ def main() -> None:
     report("One tiny operation, forward and backward", tiny, args.rounds, 10 * CHAIN)
     for network in NETWORKS:
         xs, ts = network.batches(data)
-        (our_run, our_W), (peer_run, peer_W) = ours(network, xs, ts), pytorch(network, xs, ts)
-        our_run(), peer_run()
-        np.testing.assert_allclose(our_W.numpy(), peer_W.numpy(), atol=1e-3)
-        report(network.name, {"ours": our_run, "peer": peer_run}, args.rounds, network.steps)
+        eager, peer = ours(network, xs, ts), pytorch(network, xs, ts)
+        eager.run(), peer.run()
+        assert_same_training("PyTorch", network, peer, eager)
+        report(network.name, {"ours": eager.run, "peer": peer.run}, args.rounds, network.steps)
     imports = {name: importing(name) for name in ("tinygrad_mlp", "numpy")}
     report("Start Python and import, against NumPy", imports, args.rounds, 1)
 
