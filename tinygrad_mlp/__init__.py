@@ -30,6 +30,7 @@ from .autograd.custom import primitive
 if TYPE_CHECKING:
     from . import datasets, manual, testing
     from .check import check_backward, check_layer, check_update, gradcheck
+    from .compiler import jit
     from .viz import GradientFlow, draw, why_nan
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ _LAZY = {
     "check_layer": "check",
     "check_update": "check",
     "datasets": "datasets",
+    "jit": "compiler",
     "derive": "viz",
     "draw": "viz",
     "gradcheck": "check",
@@ -64,6 +66,7 @@ __all__ = [
     "hessian",
     "hvp",
     "jacobian",
+    "jit",
     "jvp",
     "leaky_relu",
     "log",

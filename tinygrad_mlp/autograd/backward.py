@@ -11,6 +11,7 @@ from .masks import Masks
 from .ops.indexing import Pieces
 from .ops.shape import astype, sum_to
 from .primitive import Value
+from .tracing import is_symbol, tracer
 
 # Gives the result and the operands of a node as traced values, for a pass that is recorded.
 Lift = Callable[[Node], tuple[Value, Sequence[Value]]]
@@ -84,16 +85,17 @@ def selects_entries(order: list[Node]) -> bool:
 def run_backward(root: Node, seed: Value, retain_graph: bool) -> None:
     """Differentiate `root`, give the gradients to the tensors, and free the graph."""
     order = backward_order([root])
-    held = _gradients_of_held(order, seed, None)
     # Masks only ever turn a NaN into a number, so most passes can do without them.
-    if selects_entries(order) and any(has_nan(g) for _, _, g in held):
+    compiling = tracer.get() is not None
+    held = [] if compiling else _gradients_of_held(order, seed, None)
+    if compiling or (selects_entries(order) and any(has_nan(g) for _, _, g in held)):
         held = _gradients_of_held(order, seed, Masks({root: None}))
     for node, tensor, g in held:
         if node.primitive is not None or type(g) is not np.ndarray or g.base is not None:
-            g = np.array(g, order="C")
+            g = g._as_array() if is_symbol(g) else np.array(g, order="C")
         if node.primitive is None and tensor.grad is not None:
             g += tensor.grad
-        tensor.grad = g
+        tensor._grad = g
     if not retain_graph:
         release(order)
 
@@ -110,6 +112,8 @@ def _gradients_of_held(
         tensor = node.tensor()
         if tensor is not None:
             held.append((node, tensor, g))
+        if type(g) is not np.ndarray and is_symbol(g):
+            continue
         if node.primitive is None:  # drawn if its tensor is gone
             node.grad = g if g.size <= SMALL else None
         elif g.size <= SMALL or node.pinned:

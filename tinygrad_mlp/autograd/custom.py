@@ -10,6 +10,7 @@ import numpy as np
 from .operands import as_real_array, read_only
 from .primitive import Primitive, Rule, Value, is_traced
 from .tensor import Tensor
+from .tracing import is_symbol
 from .tree import leaves
 
 
@@ -48,7 +49,7 @@ def primitive(
 
 
 def _protected(x: Value) -> Value:
-    return read_only(x) if isinstance(x, np.ndarray) else x
+    return read_only(x) if isinstance(x, np.ndarray) or is_symbol(x) else x
 
 
 def _missing(label: str) -> Rule:

@@ -9,12 +9,16 @@ import numpy as np
 
 from .graph import Node
 from .primitive import Primitive, Value
+from .tracing import is_symbol
 
 
-def as_real_array(data: Any, dtype: Any = None, copy: bool = True) -> np.ndarray:
-    # These subclasses change what the operators mean, and np.array would drop that silently.
-    if type(data) is not np.ndarray and type(data).__name__ in ("MaskedArray", "matrix"):
-        raise TypeError(f"a Tensor does not mix with a {type(data).__name__}; use a plain array")
+def as_real_array(data: Any, dtype: Any = None, copy: bool = True) -> Any:
+    if type(data) is not np.ndarray:
+        if is_symbol(data):
+            return data._as_array(dtype)
+        # These subclasses change what the operators mean, and np.array would drop that silently.
+        if (kind := type(data).__name__) in ("MaskedArray", "matrix"):
+            raise TypeError(f"a Tensor does not mix with a {kind}; use a plain array")
     array = np.array(data, dtype, copy=copy or None)
     if array.dtype.kind not in "biuf":
         found = array.dtype if isinstance(data, np.ndarray | list) else type(data).__name__
@@ -22,7 +26,9 @@ def as_real_array(data: Any, dtype: Any = None, copy: bool = True) -> np.ndarray
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def read_only(value: Value) -> np.ndarray:
+def read_only(value: Value) -> Any:
+    if is_symbol(value):
+        return value._as_array()
     view = np.asarray(value).view()
     view.flags.writeable = False
     return view
@@ -32,12 +38,20 @@ def _references(tensor: Any) -> int:
     return sys.getrefcount(tensor._value)
 
 
+def _base_references(tensor: Any) -> int:
+    return sys.getrefcount(tensor._value.base) if tensor._value.flags.writeable else 0
+
+
 _UNSHARED = _references(SimpleNamespace(_value=np.empty(0)))
+_ONLY_VIEW = _base_references(SimpleNamespace(_value=np.empty(2)[1:]))
 
 
 def is_unshared(tensor: Any) -> bool:
     """Whether no graph, view or user can see the tensor's array, so that it may be reused."""
-    return _references(tensor) == _UNSHARED and tensor._value.base is None
+    if _references(tensor) != _UNSHARED:
+        return False
+    # A view that is the only way to reach its memory will do: an aligned array is one.
+    return tensor._value.base is None or _base_references(tensor) == _ONLY_VIEW
 
 
 def explain_failure(
@@ -76,7 +90,9 @@ class DataView(np.ndarray):
     _shown: Value = None
 
     @classmethod
-    def of(cls, tensor: Any) -> "DataView":
+    def of(cls, tensor: Any) -> Any:
+        if is_symbol(tensor._value):
+            return tensor._value._data_of(tensor)
         view = read_only(tensor._value).view(cls)
         view.owner, view._shown = tensor, tensor._value
         return view

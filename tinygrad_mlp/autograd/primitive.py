@@ -17,6 +17,9 @@ class Traced:
     def _apply(self, primitive: "Primitive", args: Sequence[Value], params: dict[str, Any]) -> Any:
         raise NotImplementedError
 
+    # Set by the compiler's symbols, which can stand inside a Tensor in place of its array.
+    _is_symbol = False
+
 
 def is_traced(x: Value) -> bool:
     return isinstance(x, Traced)

@@ -15,10 +15,12 @@ from .operands import as_real_array
 from .ops.shape import copy
 from .primitive import Value
 from .tensor import Tensor, as_tensor
+from .tracing import example_of, tracer
 from .tree import leaves, refill, tree_map
 
 # Inside a function that is being differentiated, inner derivatives must stay on the graph.
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
+is_differentiating = _nested.get
 
 
 class Pullback:
@@ -59,14 +61,14 @@ class Pullback:
         """A tensor if an outer derivative may need it, and else an array of the caller's own."""
         if self.traced:
             return as_tensor(x).copy()
-        return np.array(x._value if isinstance(x, Tensor) else x)
+        return as_real_array(x._value if isinstance(x, Tensor) else x)
 
     def gradients(self, cotangents: Sequence[Value]) -> Any:
         """The gradients of the arguments, in their containers, for one cotangent per output."""
         traced = self.traced or any(isinstance(c, Tensor) for c in cotangents)
         parts = self.pull(cotangents, traced=traced)
         return refill(
-            self.arguments, [as_tensor(g).copy() if traced else np.array(g) for g in parts]
+            self.arguments, [as_tensor(g).copy() if traced else as_real_array(g) for g in parts]
         )
 
     def pull(
@@ -90,7 +92,7 @@ class Pullback:
 
         # Not as a decorator, whose frame would pass for the user's line in the nodes made here.
         with np.errstate(all="ignore"), mode.recording():
-            if traced:  # always masked, since a NaN may first appear one order later
+            if traced or tracer.get():  # always masked: a NaN may appear only later
                 return run(masked=True)
             grads = run(masked=False)
             if (zeros_select or selects_entries(self._order)) and any(map(has_nan, grads)):
@@ -102,7 +104,7 @@ def _variable(x: Any) -> Tensor:
     """A new intermediate with the value of `x`. The function may write to it."""
     if not isinstance(x, Tensor):
         value = as_real_array(x)
-        x = Tensor._wrap(value if isinstance(x, np.ndarray) else value[()], None)
+        x = Tensor._wrap(value if isinstance(example_of(x), np.ndarray) else value[()], None)
     if x.dtype.kind != "f":
         x = x.astype(np.float64)
     node = Node(copy, [x._node], [x._value], {"order": "K"}, x._value, True)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .operands import as_real_array
 from .ops import activations, diagonals, indexing, shape
 from .ops.arithmetic import add, divide, log, log1p, negative, power, reciprocal, subtract
 from .primitive import Primitive, Value
@@ -120,13 +121,17 @@ def follow(
 
 def _as_it_is_now(x: Value, recording: bool) -> Value:
     """A stand-in that a later write to `x` does not reach."""
-    return x._wrap(x._value, x._node if recording else None) if hasattr(x, "_wrap") else np.array(x)
+    return (
+        x._wrap(x._value, x._node if recording else None)
+        if hasattr(x, "_wrap")
+        else as_real_array(x)
+    )
 
 
 def _is_all(x: Value, number: int, operand_shape: tuple[int, ...]) -> bool:
     """Whether `x` is a plain constant that holds only `number` and adds no axes."""
     if hasattr(x, "_node") and not x.requires_grad and not (x.is_leaf and x.name):
-        x = np.asarray(x._value)  # such as np.ones_like(y), but not an input that happens to be 1
+        x = x._value  # such as np.ones_like(y), but not an input that happens to be 1
     if isinstance(x, np.ndarray):
         return x.shape in ((), operand_shape) and bool((x == number).all())
     return isinstance(x, int | float | np.number) and bool(x == number)

@@ -15,6 +15,7 @@ from .mode import is_recording, paused_by
 from .operands import DataView, as_real_array, explain_failure, read_only
 from .ops import arithmetic, indexing, logic, products
 from .primitive import Primitive, Value
+from .tracing import Lazy, example_of, is_symbol, tracer
 
 # A chain that needs no gradient is recorded only to be shown and replayed. Past these lengths its
 # history is dropped, so that `correct += (y.argmax(1) == labels).sum()` does not hold every graph.
@@ -24,7 +25,9 @@ _MAX_IDLE, _MAX_IDLE_HOLDING_GRAPH = 2000, 32
 def _in_place(primitive: Primitive) -> Callable[["Tensor", Value], "Tensor"]:
     def update(self: "Tensor", other: Value) -> "Tensor":
         result = primitive(self, other)
-        if isinstance(self._value, np.generic):  # NumPy's scalars, such as a sum, never change
+        if isinstance(
+            example_of(self._value), np.generic
+        ):  # NumPy's scalars, such as a sum, never change
             return result
         views.overwrite(self, result)
         return self
@@ -35,8 +38,9 @@ def _in_place(primitive: Primitive) -> Callable[["Tensor", Value], "Tensor"]:
 class Tensor(ArrayLike):
     """An array that records the operations applied to it, so that they can be differentiated."""
 
-    __slots__ = ("__weakref__", "_formula", "_node", "_origin", "_views", "grad")
-    grad: Any
+    __slots__ = ("__weakref__", "_formula", "_grad", "_node", "_origin", "_stamp", "_views")
+    _grad: Any
+    _stamp: object  # of the compiled step that saw these values last
     _node: Node | None
     _formula: stable.Formula | None
     _origin: views.Origin | None
@@ -46,7 +50,7 @@ class Tensor(ArrayLike):
         self, data: Any, requires_grad: bool = False, name: str | None = None, dtype: Any = None
     ) -> None:
         self._value = as_real_array(data, dtype)
-        self._node = self._formula = self._origin = self._views = self.grad = None
+        self._node = self._formula = self._origin = self._views = self._grad = self._stamp = None
         if requires_grad:
             if dtype is None and self.dtype.kind != "f":
                 self._value = self._value.astype(np.float64)
@@ -59,7 +63,7 @@ class Tensor(ArrayLike):
         """A tensor around a value that nobody will change. It does not own the node."""
         tensor = object.__new__(Tensor)
         tensor._value, tensor._node = value, node
-        tensor._formula = tensor._origin = tensor._views = tensor.grad = None
+        tensor._formula = tensor._origin = tensor._views = tensor._grad = tensor._stamp = None
         return tensor
 
     def _apply(self, primitive: Primitive, args: Sequence[Value], params: dict[str, Any]) -> Any:
@@ -81,7 +85,7 @@ class Tensor(ArrayLike):
                     in_formula = True
                 arg = arg._value
             elif type(arg) is not float and type(arg) is not int:  # these keep float32 float32
-                arg = as_real_array(arg, copy=recording)
+                arg = arg._as_operand() if is_symbol(arg) else as_real_array(arg, copy=recording)
             values.append(arg)
             parents.append(node)
 
@@ -93,6 +97,8 @@ class Tensor(ArrayLike):
         try:
             if shortcut is not None:
                 value = shortcut._value
+            elif tracer.get() is not None:
+                value = tracer.get().forward(primitive, args, values, params)
             elif params:
                 value = primitive.forward(*values, **params)
             else:
@@ -145,6 +151,17 @@ class Tensor(ArrayLike):
         return self._node
 
     @property
+    def grad(self) -> Any:
+        """An ndarray, or None before any backward pass."""
+        if type(self._grad) is Lazy:
+            self._grad = self._grad.resolve()
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Any) -> None:
+        self._grad = grad
+
+    @property
     def requires_grad(self) -> bool:
         return self._node is not None and self._node.needs_grad
 
@@ -157,7 +174,7 @@ class Tensor(ArrayLike):
         if self.dtype.kind != "f":
             raise TypeError(f"a tensor of {self.dtype} cannot require a gradient; use a float")
         name = self.name
-        self._value = np.asarray(self._value)
+        self._value = as_real_array(self._value, copy=False)
         self._formula = self._origin = None
         self._leaf(bool(required)).name = name
 
@@ -269,7 +286,9 @@ class Tensor(ArrayLike):
         return format(self.item(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
-        parts = [np.array2string(self.numpy(), separator=", ", prefix="Tensor(")]
+        parts = [
+            np.array2string(np.asarray(example_of(self._value)), separator=", ", prefix="Tensor(")
+        ]
         parts += [f"dtype={self.dtype}"] * (self.dtype.name not in ("float64", "int64", "bool"))
         parts += ["requires_grad=True"] * self.requires_grad
         parts += [f"name={self.name!r}"] * (self.name is not None)

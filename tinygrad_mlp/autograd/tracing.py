@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .primitive import Traced, Value
+from .primitive import Value
 
 # The compiler's tracer, while it runs a step on symbols instead of arrays.
 tracer: ContextVar[Any] = ContextVar("tracer", default=None)
@@ -27,7 +27,7 @@ def setting(function: Callable[[], Value]) -> Value:
 
 def example_of(x: Value) -> Value:
     """The array that a symbol stood for while it was traced, or `x` itself."""
-    return getattr(x, "_value") if isinstance(x, Traced) else x  # noqa: B009
+    return x._value if is_symbol(x) else x
 
 
 class Lazy:
@@ -37,3 +37,7 @@ class Lazy:
 
     def __init__(self, resolve: Callable[[], Value]) -> None:
         self.resolve = resolve
+
+
+def is_symbol(x: Value) -> bool:
+    return getattr(type(x), "_is_symbol", False)

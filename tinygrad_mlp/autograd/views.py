@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import mode
+from .operands import as_real_array
 from .ops.indexing import getitem, setitem
 from .primitive import Primitive, Value
+from .tracing import example_of
 
 Tensor = Any  # tensor.py imports this module
 
@@ -31,14 +33,18 @@ def link(
 ) -> None:
     """Remember that `view` shares memory with its operand, if NumPy made it so."""
     base = args[0]
-    if len(args) > 1 or view._value.base is None or type(base._value) is not np.ndarray:
+    if len(args) > 1:
         return
-    if primitive is getitem or np.may_share_memory(view._value, base._value):
+    seen, whole = example_of(view._value), example_of(base._value)
+    if seen.base is None or type(whole) is not np.ndarray:
+        return
+    if primitive is getitem or np.may_share_memory(seen, whole):
         view._origin = Origin(base, primitive, params, recorded)
         if base._views is None:
             base._views = set()
         base._views.add(weakref.ref(view, base._views.discard))
-        if primitive is getitem and base._node and base._node.primitive is setitem:
+        in_buffer = primitive is getitem and base._node and base._node.primitive is setitem
+        if in_buffer and seen is view._value:
             view._value = _compact(view._value)  # or it would keep this version of a buffer alive
 
 
@@ -71,13 +77,19 @@ def overwrite(target: Tensor, new: Tensor, recorded: bool = True) -> None:
         target = target._origin.base
     _refuse_lost_gradient(target, recorded)
 
-    old, value = target._value, np.asarray(new._value)
+    old, value = target._value, new._value
+    if type(value) is not np.ndarray:
+        value = as_real_array(value, copy=False)
     if value.strides != old.strides and old.ndim > 1:  # the layout decides what is a view later
-        value = np.empty_like(old)
-        value[...] = new._value
+        value = _laid_out_like(example_of(old), value)
     _rebind(target, value, new, recorded)
     if target._views:
         _take_views_again(target, recorded)
+
+
+def _laid_out_like(model: np.ndarray, value: Value) -> Value:
+    axes = np.argsort([-abs(stride) for stride in model.strides], kind="stable").tolist()
+    return value.transpose(axes).copy().transpose(np.argsort(axes).tolist())
 
 
 def _refuse_lost_gradient(target: Tensor, recorded: bool) -> None:
@@ -98,7 +110,7 @@ def _refuse_lost_gradient(target: Tensor, recorded: bool) -> None:
 
 def _write_into_base(view: Tensor, new: Tensor) -> Tensor:
     base, primitive, params, _ = view._origin
-    if not view._value.flags.writeable:
+    if not example_of(view._value).flags.writeable:
         raise ValueError("this view is read-only, as it is in NumPy; write to a .copy()")
     if primitive is getitem:
         return setitem(base, new, **params)
@@ -108,7 +120,7 @@ def _write_into_base(view: Tensor, new: Tensor) -> Tensor:
 
 def _rebind(target: Tensor, value: Value, new: Tensor, recorded: bool) -> None:
     target._value, target._formula = value, new._formula if recorded else None
-    old, node = target._node, new._node
+    old, node, target._stamp = target._node, new._node, None
     if not recorded:
         if old is not None and old.primitive is not None and target._origin is None:
             old.disown()

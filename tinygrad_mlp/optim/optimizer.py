@@ -4,10 +4,14 @@ import math
 from collections.abc import Iterable
 
 from ..autograd.tensor import Tensor
+from ..autograd.tracing import feed, setting
 
 
 class Optimizer:
     """Updates each of `params` once per step, however often it is listed."""
+
+    # A compiled step reads these anew each time, so a change to them needs no new trace.
+    _fed = ("_lr", "_steps")
 
     def __init__(self, params: Iterable[Tensor], lr: float) -> None:
         if isinstance(params, Tensor) or not isinstance(params, Iterable):
@@ -29,11 +33,12 @@ class Optimizer:
 
     @property
     def lr(self) -> float:
-        return self._lr
+        return setting(lambda: self._lr)
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        self._lr = non_negative("lr", lr)
+        checked = non_negative("lr", lr)
+        feed(lambda: setattr(self, "_lr", checked))
 
     def zero_grad(self) -> None:
         for p in self.params:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..autograd.operands import is_unshared
 from ..autograd.tensor import Tensor
+from ..autograd.tracing import setting, tracer
 from .optimizer import Optimizer, non_negative
 
 # Entries updated at a time, so that the six passes of an update stay in the processor's cache.
@@ -24,28 +25,47 @@ class SGD(Optimizer):
         super().__init__(params, lr)
         self.momentum = non_negative("momentum", momentum)
         self.weight_decay = non_negative("weight_decay", weight_decay)
-        self._velocities: dict[int, np.ndarray] = {}
+        # Zeros take no memory until they are written to.
+        self._velocities = [Tensor._wrap(np.zeros(p.shape, p.dtype), None) for p in self.params]
         self._steps = 0
 
     def step(self) -> None:
-        for i, p in enumerate(self.params):
+        compiler = tracer.get()
+        for p, v in zip(self.params, self._velocities, strict=True):
             if p.grad is None:
                 continue
             if np.shape(p.grad) != p.shape:
                 raise ValueError(f"a parameter has shape {p.shape}, its .grad {np.shape(p.grad)}")
-            new = p._value if is_unshared(p) else np.empty_like(p._value)
-            w, g = p._value, np.asarray(p.grad)
-            if self.momentum and i not in self._velocities:
-                self._velocities[i] = np.zeros_like(w)
-            v = self._velocities[i] if self.momentum else w
-            for rows in _blocks(w):
-                np.add(w[rows], self._direction(w[rows], g[rows], v[rows]), out=new[rows])
-            p._assign(new)
-        self._steps += 1
-        if self._steps % _FLUSH_EVERY == 0:
-            for v in self._velocities.values():
+            if compiler:
+                self._update(p, v)
+            else:
+                self._update_in_blocks(p, v)
+        if compiler and self.momentum:
+            compiler.after_steps(self._count, at_least_every=_FLUSH_EVERY)
+        elif self.momentum:
+            self._count(1)
+
+    def _update(self, p: Tensor, v: Tensor) -> None:
+        g = p.grad + self.weight_decay * p.data if self.weight_decay else p.grad
+        if self.momentum:
+            g = v.data = self.momentum * v.data + g
+        p.data += g * setting(lambda: -self._lr)
+
+    def _update_in_blocks(self, p: Tensor, v: Tensor) -> None:
+        """The same, with no large temporary arrays."""
+        new = p._value if is_unshared(p) else np.empty_like(p._value)
+        w, g = p._value, np.asarray(p.grad)
+        for rows in _blocks(w):
+            np.add(w[rows], self._direction(w[rows], g[rows], v._value[rows]), out=new[rows])
+        p._assign(new)
+
+    def _count(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps % _FLUSH_EVERY < steps:
+            for v in self._velocities:
                 if v.dtype == np.float32:
-                    v *= np.abs(v) > _NEGLIGIBLE
+                    for rows in _blocks(v._value):
+                        v._value[rows] *= np.abs(v._value[rows]) > _NEGLIGIBLE
 
     def _direction(self, w: np.ndarray, g: np.ndarray, v: np.ndarray) -> np.ndarray:
         """−lr · v, after bringing v up to date."""

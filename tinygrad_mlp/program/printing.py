@@ -95,7 +95,7 @@ def expression(op: Op, text: Callable[[Operand], str], function: Callable[[Op], 
     name, params = "" if op.primitive.custom else op.primitive.name, op.params
     args = [f"({text(x)})" for x in op.args]
     typed = any(isinstance(x, Var) and not x.weak for x in op.args)
-    if name in OPERATORS and typed:
+    if name in OPERATORS and (typed or op.out.weak):
         return f" {OPERATORS[name]} ".join(args)
     x = args[0]
     match name:

@@ -1,5 +1,6 @@
 """A flat program: a list of primitives applied to variables, each assigned once."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,7 +20,7 @@ class Var:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     def __repr__(self) -> str:
         return f"<{self.name or 'var'} {self.shape} {self.dtype}>"

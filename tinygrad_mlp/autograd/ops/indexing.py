@@ -105,6 +105,8 @@ def _setitem(x: Value, value: Value, *arrays: Value, key: Key) -> Value:
 def _setitem_gradient(
     g: Value, out: Value, x: Value, value: Value, *arrays: Value, key: Key
 ) -> list[Value]:
+    if type(value) in (int, float):
+        return [setitem(g, 0, *arrays, key=key), None]
     written = getitem(g, *arrays, key=key)
     if any(array.dtype != bool for array in arrays):
         written = np.where(last_writes(*arrays, key=key, shape=g.shape), written, 0)

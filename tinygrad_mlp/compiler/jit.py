@@ -1,0 +1,180 @@
+"""The decorator: finds the compiled step that fits a call, or traces a new one."""
+
+import functools
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from ..autograd.mode import is_recording
+from ..autograd.operands import as_real_array
+from ..autograd.pullback import is_differentiating
+from ..autograd.tensor import Tensor
+from ..autograd.tracing import tracer
+from ..autograd.tree import leaves, refill, tree_map
+from .compiled import Compiled, has_numba
+from .trace import trace
+from .tracer import Refused
+
+BACKENDS = ("numpy", "numba")
+# Each compiled step holds its buffers, so the oldest are dropped.
+_MOST_SIGNATURES, _MOST_VARIANTS = 32, 4
+
+
+def jit(function: Callable[..., Any] | None = None, *, backend: str | None = None) -> Any:
+    """Compile a training step, or a pure function of arrays.
+
+    `backend` is "numpy" or "numba". By default it is Numba, if that is installed and suits the step.
+    """
+    if backend is not None and backend not in BACKENDS:
+        raise ValueError(f"backend is 'numpy' or 'numba', not {backend!r}")
+    if backend == "numba" and not has_numba():
+        raise RuntimeError('the Numba back end needs the `fast` extra: pip install ".[fast]"')
+    if function is None:
+        return functools.partial(jit, backend=backend)
+    if not callable(function):
+        raise TypeError(f"tm.jit takes a function, not a {type(function).__name__}")
+    return Jit(function, backend)
+
+
+class _Same:
+    """An argument that is no array, compared by identity."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.thing is self.thing
+
+
+class Jit:
+    def __init__(self, function: Callable[..., Any], backend: str | None) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._backend = function, backend
+        self._cache: dict[object, list[Compiled]] = {}
+        self._last: Compiled | None = None
+        self._floats_vary = True  # until the step turns out to need a float's value in Python
+
+    def __get__(self, owner: Any, kind: Any = None) -> Any:
+        """As a method, each object gets a compiled step of its own."""
+        if owner is None:
+            return self
+        return vars(owner).setdefault(
+            self._attribute, Jit(MethodType(self._function, owner), self._backend)
+        )
+
+    def __set_name__(self, kind: Any, name: str) -> None:
+        self._attribute = name
+
+    @property
+    def source(self) -> str:
+        """The program that was generated for the latest call."""
+        return self._latest().backend.source
+
+    @property
+    def backend(self) -> str:
+        """The back end that ran the latest call."""
+        return self._latest().backend.name
+
+    def _latest(self) -> Compiled:
+        if self._last is None:
+            raise RuntimeError("nothing is compiled yet: call the function once, to give it shapes")
+        return self._last
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if tracer.get() is not None or is_differentiating():
+            return self._function(*args, **kwargs)  # the outer function records it
+        key = [(x.shape, x.dtype) for x in args if type(x) is np.ndarray]
+        if len(key) == len(args) and not kwargs:
+            for compiled in self._cache.get((is_recording(), *key), ()):
+                if compiled.is_valid():
+                    self._last = compiled
+                    return compiled(args)
+        if any(
+            isinstance(x, Tensor) and x._is_live() and not x.is_leaf for x in leaves((args, kwargs))
+        ):
+            return self._function(*args, **kwargs)  # its gradient must reach the caller's graph
+        compiled, inputs = self._prepare(args, kwargs)
+        return compiled(inputs)
+
+    def _is_input(self, x: Any) -> bool:
+        if isinstance(x, Tensor):
+            return not x.requires_grad
+        return isinstance(x, np.ndarray | np.number) or (type(x) is float and self._floats_vary)
+
+    def _prepare(self, args: Any, kwargs: Any) -> tuple[Compiled, list[Any]]:
+        arguments = tree_map(
+            lambda x: as_real_array(x, copy=False) if isinstance(x, np.ndarray) else x,
+            (args, kwargs),
+        )
+        given = leaves(arguments)
+        key: tuple[Any, ...] = (is_recording(), *map(self._signature, given))
+        if (
+            kwargs
+            or len(given) != len(args)
+            or any(a is not b for a, b in zip(given, arguments[0], strict=True))
+        ):
+            key += (repr(refill(arguments, [0] * len(given))),)
+        variants = self._cache.pop(key, [])
+        self._cache[key] = variants
+        compiled = next((variant for variant in variants if variant.is_valid()), None)
+        if compiled is None:
+            try:
+                traced = trace(self._function, arguments, self._is_input)
+            except Refused:
+                if not self._floats_vary or float not in map(type, given):
+                    raise
+                self._floats_vary = False
+                return self._prepare(args, kwargs)
+            compiled = Compiled(traced, self._backend)
+            variants[:] = [compiled, *variants[: _MOST_VARIANTS - 1]]
+            if len(self._cache) > _MOST_SIGNATURES:
+                del self._cache[next(iter(self._cache))]
+        self._last = compiled
+        return compiled, [
+            x._value if isinstance(x, Tensor) else x for x in given if self._is_input(x)
+        ]
+
+    def _signature(self, x: Any) -> Any:
+        if type(x) is np.ndarray:
+            return x.shape, x.dtype
+        if self._is_input(x):
+            return type(x), np.shape(x), getattr(x, "dtype", None)
+        return (type(x), repr(x)) if isinstance(x, int | float | str | np.generic) else _Same(x)
+
+    def loop(self, *stacked: Any) -> Any:
+        """One call per entry of the arguments' first axis. Returns the results, stacked."""
+        if not stacked:
+            raise TypeError("loop needs an array with one entry per step")
+        arrays = [
+            as_real_array(x.numpy() if isinstance(x, Tensor) else x, copy=False) for x in stacked
+        ]
+        lengths = {len(x) if x.ndim else 0 for x in arrays}
+        if len(lengths) > 1 or 0 in lengths:
+            shapes = " and ".join(str(x.shape) for x in arrays)
+            raise ValueError(
+                f"loop needs one entry per step in every argument, but got shapes {shapes}"
+            )
+        steps, done, parts = lengths.pop(), 0, []
+        while done < steps:
+            first = [
+                Tensor._wrap(x[done, ...], None) if isinstance(s, Tensor) else x[done, ...]
+                for x, s in zip(arrays, stacked, strict=True)
+            ]
+            compiled, _ = self._prepare(tuple(first), {})
+            # A step that adds to .grad finds None there only the first time.
+            count = (
+                1
+                if any(was_none for _, was_none in compiled.trace.grad_was_none) and not done
+                else steps - done
+            )
+            parts.append(compiled.loop(count, [x[done : done + count] for x in arrays]))
+            done += count
+        results = (
+            parts[0] if len(parts) == 1 else [np.concatenate(r) for r in zip(*parts, strict=True)]
+        )
+        return compiled.stacked_result(steps, results)

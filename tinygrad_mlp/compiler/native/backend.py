@@ -1,0 +1,231 @@
+"""The Numba back end: one native function runs any number of steps.
+
+An operation that it lacks splits that function in two, and runs through NumPy in between.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...program.program import Op, Operand, Var
+from ..fusion import grouped
+from ..lowering import Lowered, interpret
+from ..memory import aligned, plan
+from ..writer import Writer
+from . import cache, support
+from .layout import Layout
+from .loops import Loops, type_name
+
+_KERNELS = "address, at, compress, count_nonzero, exp32, gemm, is_tame, mix_rows, tanh32"
+_HEADER = f"""import numpy as np
+from numba import njit, types
+
+from tinygrad_mlp.compiler.native.kernels import {_KERNELS}
+
+f32, f64, u8 = np.float32, np.float64, np.uint8
+"""
+_RESERVED = {
+    *_KERNELS.split(", "),
+    "njit",
+    "types",
+    "f32",
+    "f64",
+    "u8",
+    "steps",
+    "tame",
+    "view",
+    "done",
+}
+_RESERVED |= {f"i{axis}" for axis in range(64)} | {"abs", "failed", "call"}
+
+
+def view(memory: np.ndarray, shape: Any, offset: int, strides: Any) -> np.ndarray:
+    size = memory.itemsize
+    return np.ndarray(shape, memory.dtype, memory, offset * size, [s * size for s in strides])
+
+
+class NumbaBackend:
+    name = "numba"
+
+    def __init__(self, lowered: Lowered) -> None:
+        self.layout = layout = Layout(lowered)
+        self.lowered = lowered = layout.lowered
+        self.writer = writer = Writer(_RESERVED)
+        self.arrays = [*lowered.varying, *lowered.state, *lowered.results]
+        self.parameters = ", ".join(
+            writer.name((v, "array"), f"{writer.name(v)}_array") for v in self.arrays
+        )
+        groups = grouped(
+            lowered.ops, support.is_elementwise, lambda op: layout.is_view(op) or op.out.size == 1
+        )
+        self.plan = plan(lowered, groups, layout.is_view, lambda op: not layout.is_view(op))
+        self.loops = Loops(lowered, layout, self.plan, writer)
+
+        groups = [group for group in groups if not layout.is_view(group[0])]
+        runs = [
+            (native, list(run))
+            for native, run in itertools.groupby(groups, lambda g: support.is_native(g[0]))
+        ]
+        if not runs or not runs[-1][0]:
+            runs.append((True, []))
+        bodies = []
+        for native, run in runs:
+            self.loops.used = {}
+            lines = [line for group in run for line in self._native(group)] if native else []
+            lines += self._final_copies() if run is runs[-1][1] else []
+            bodies.append((lines, list(self.loops.used)))
+        self._allocate()
+
+        functions, calls = [], []
+        for (native, run), (lines, used) in zip(runs, bodies, strict=True):
+            if native:
+                name = writer.name(object(), "part")
+                functions.append((name, self._function(name, lines, used)))
+                calls += [
+                    f"done = {name}(steps, workspace, {self.parameters})",
+                    "if done < steps:",
+                    "    return done",
+                ]
+            else:
+                calls += [self._through_numpy(group[0]) for group in run]
+        native_source = "\n\n".join([_HEADER, *(text for _, text in functions)])
+        module = cache.load(native_source)
+        for name, _ in functions:  # called directly, which spares Numba a look at every argument
+            writer.scope[name] = next(iter(getattr(module, name).overloads.values())).entry_point
+        self._build_driver(native_source, calls, whole=len(runs) == 1)
+
+    def _native(self, group: list[Op]) -> list[str]:
+        op, loops = group[0], self.loops
+        if support.is_elementwise(op):
+            lines = loops.elementwise(group)
+        elif support.is_product(op):
+            lines = loops.product(op)
+        else:
+            lines = loops.reduction(op) if op.primitive in support.REDUCTIONS else loops.check(op)
+        return [f"# {', '.join(op.primitive.name for op in group)}: {op.out.shape}", *lines]
+
+    def _final_copies(self) -> list[str]:
+        lines = []
+        for new, old in self.lowered.updates.items():
+            if self.plan.homes[new] is not old:
+                lines += [
+                    f"for j in range({old.size}):",
+                    f"    {self.loops.base(old)}[j] = {self.loops.base(new)}[j]",
+                ]
+        return lines
+
+    def _allocate(self) -> None:
+        """Everything that is not an argument lies in one workspace."""
+        constants = [var for var in self.lowered.program.sources() if var.value is not None]
+        numbers = Var((len(self.loops.numbers),), np.dtype(float), value=self.loops.numbers)
+        self.offsets, size = {}, 0
+        for var in [*self.plan.buffers, *self.loops.scratch, *constants, numbers]:
+            self.offsets[var] = size
+            size += -(-var.size * var.dtype.itemsize // 64) * 64
+        self._numbers = numbers
+        self.workspace = aligned((size + 64,), np.dtype(np.uint8))
+        for var in [*constants, numbers]:
+            self._buffer(var)[...] = var.value
+        self._tame = self._buffer(self.loops.tame)
+
+    def _buffer(self, var: Var) -> np.ndarray:
+        return np.ndarray(var.shape, var.dtype, self.workspace, self.offsets[var])
+
+    def _function(self, title: str, body: list[str], used: list[Var]) -> str:
+        name, fixed, moving = self.writer.name, [], []
+        for var in [*used, self._numbers]:
+            label, kind = "numbers" if var is self._numbers else name(var), type_name(var.dtype)
+            if var in self.offsets:
+                fixed.append(
+                    f"{label} = at(address(workspace, {kind}), {self.offsets[var] // var.dtype.itemsize})"
+                )
+            elif var in self.lowered.state:
+                fixed.append(f"{label} = address({name((var, 'array'))}, {kind})")
+            else:
+                moving.append(
+                    f"{label} = at(address({name((var, 'array'))}, {kind}), {var.size} * step)"
+                )
+        kinds = ["uint8", *(v.dtype.name.replace("bool", "uint8") for v in self.arrays)]
+        signature = f"intp(intp, {', '.join(f'{kind}[::1]' for kind in kinds)})"
+        lines = [
+            *fixed,
+            "for step in range(steps):",
+            *(f"    {line}" for line in moving + body or ["pass"]),
+            "return steps",
+        ]
+        return (
+            f'@njit("{signature}", cache=True, error_model="numpy")\n'
+            f"def {title}(steps, workspace, {self.parameters}):\n"
+            + "".join(f"    {line}\n" for line in lines)
+        )
+
+    def _through_numpy(self, op: Op) -> str:
+        def text(x: Operand) -> str:
+            if not isinstance(x, Var) or x.value is not None:
+                return self.writer.text(x)
+            home = self.loops.home(x)
+            memory = (
+                self.writer.held(self._buffer(home), "memory")
+                if home in self.offsets
+                else self.writer.name((home, "array"))
+            )
+            seen = f"view({memory}, {x.shape}, {self.layout.offset(x)}, {self.layout.strides(x)})"
+            return f"{seen}.item()" if x.weak else seen
+
+        value = self.writer.call(op, text)
+        return f"{text(op.out).removesuffix('.item()')}[...] = {value}"
+
+    def _build_driver(self, native_source: str, calls: list[str], whole: bool) -> None:
+        name, lowered = self.writer.name, self.lowered
+        inputs, results = [*lowered.varying, *lowered.state], lowered.results
+        flat = [
+            f"np.array([{name(v)}], np.{v.dtype.type.__name__})" if v.weak else f"{name(v)}.ravel()"
+            for v in self.arrays
+        ]
+        lines = [
+            *['@np.errstate(all="ignore")'] * (not whole),
+            f"def call(steps, {self.parameters}):",
+            *(f"    {line}" for line in calls),
+            "    return done\n\n",
+            f"def step({', '.join(map(name, inputs))}):",
+            *(f"    {name(v)} = np.empty({v.shape}, np.{v.dtype.type.__name__})" for v in results),
+            f"    if not call(1, {', '.join(flat)}):",
+            f"        failed({', '.join(map(name, inputs))})",
+            f"    return [{', '.join(map(name, results))}]\n",
+        ]
+        scope = self.writer.scope | {
+            "workspace": self.workspace,
+            "view": view,
+            "failed": self._raise,
+        }
+        exec(compile("\n".join(lines), "<tm.jit>", "exec"), scope)
+        self.source = f"{native_source}\n\n" + "\n".join(lines)
+        self.step: Callable[..., list[Any]] = scope["step"]
+        self._call = scope["call"]
+        self.loop = self._loop if whole else None
+
+    def _loop(self, steps: int, varying: list[Any], state: list[Any], results: list[Any]) -> None:
+        done = self._call(steps, *[x.ravel() for x in (*varying, *state, *results)])
+        if done < steps:
+            self._raise(
+                *[
+                    x[done].item() if v.weak else x[done]
+                    for x, v in zip(varying, self.lowered.varying, strict=True)
+                ],
+                *state,
+            )
+
+    def _raise(self, *inputs: Any) -> None:
+        """A check has failed, before any update. NumPy finds the words for it."""
+        with np.errstate(all="ignore"):
+            interpret(self.lowered.ops, dict(zip(self.arrays, inputs, strict=False)))
+        raise ValueError("a label or a probability is out of range")
+
+    def read_kept(self, i: int) -> np.ndarray:
+        return self._buffer(self.loops.home(self.lowered.kept[i]))
+
+    def forget_state(self) -> None:
+        """The state was changed from outside, so nothing is known about its values."""
+        self._tame[:] = 0

@@ -1,0 +1,263 @@
+"""Writes the native loops. Every value is a pointer with strides that are known in advance."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ...autograd.ops import reductions, targets
+from ...program.passes import number_of
+from ...program.program import Op, Operand, Var
+from ..lowering import Lowered, add_matmul
+from ..memory import Plan
+from ..writer import Writer
+from .layout import Layout
+from .support import ARITHMETIC, COMPARISONS, LOGIC, MOVES
+
+_TEMPLATES = ARITHMETIC | COMPARISONS | LOGIC | MOVES
+_OF_FLOAT32 = {"exp": "exp32({0})", "tanh": "tanh32({0})"}
+# Other numbers are read from memory, so that a new value needs no new machine code.
+_WRITTEN_OUT = {0, 1, -1, 2, 0.5, -0.5, math.inf, -math.inf}
+_MOST_NONZERO = 0.35
+_ROW_BYTES = 512  # of a result that stay in registers
+
+
+def type_name(dtype: np.dtype) -> str:
+    return {"float32": "f32", "float64": "f64", "bool": "u8"}.get(dtype.name, f"np.{dtype.name}")
+
+
+def _indented(lines: Iterable[str], levels: int = 1) -> list[str]:
+    return [f"{'    ' * levels}{line}" for line in lines]
+
+
+class Loops:
+    def __init__(self, lowered: Lowered, layout: Layout, plan: Plan, writer: Writer) -> None:
+        self.lowered, self.layout, self.plan, self.name = lowered, layout, plan, writer.name
+        self.numbers: list[float] = []
+        self.scratch: list[Var] = []
+        self.used: dict[Var, None] = {}
+        self._learned = set(lowered.state)  # values that depend on the state, unlike data
+        for op in lowered.ops:
+            if not self._learned.isdisjoint(op.reads):
+                self._learned.add(op.out)
+        # Weights whose only update keeps track of whether they are still tame.
+        fused = {
+            op.args[0]
+            for op in lowered.ops
+            if op.primitive is add_matmul and plan.homes[op.out] is op.args[0]
+        }
+        others = {old for old in lowered.updates.values() if old not in fused}
+        self.tracked = [var for var in lowered.state if var not in others]
+        self.tame = Var((len(self.tracked) + 1,), np.dtype("u1"), "known_tame")
+        self.scratch.append(self.tame)
+
+    def home(self, var: Var) -> Var:
+        root = self.layout.root(var)
+        return self.plan.homes.get(root, root)
+
+    def base(self, var: Var) -> str:
+        self.used[self.home(var)] = None
+        return self.name(self.home(var))
+
+    def pointer(self, var: Var) -> str:
+        offset = self.layout.offset(var)
+        return f"at({self.base(var)}, {offset})" if offset else self.base(var)
+
+    def _entry(self, var: Var, indices: list[str], strides: Iterable[int]) -> str:
+        terms = [
+            i if s == 1 else f"{s} * {i}" for i, s in zip(indices, strides, strict=True) if s and i
+        ]
+        terms += [str(offset)] if (offset := self.layout.offset(var)) else []
+        return f"{self.base(var)}[{' + '.join(terms) or 0}]"
+
+    def _nest(self, shape: tuple[int, ...], axes: Iterable[int]) -> tuple[list[str], list[str]]:
+        """Loop headers for these axes, and the index of every axis."""
+        indices = [f"i{axis}" * (n > 1) for axis, n in enumerate(shape)]
+        headers = [f"for i{axis} in range({shape[axis]}):" for axis in axes if shape[axis] > 1]
+        return [f"{'    ' * depth}{header}" for depth, header in enumerate(headers)], indices
+
+    def _number(self, x: float) -> str:
+        if isinstance(x, int) or x in _WRITTEN_OUT:
+            return repr(x).replace("inf", "np.inf")
+        self.numbers.append(x)
+        return f"numbers[{len(self.numbers) - 1}]"
+
+    def elementwise(self, group: list[Op]) -> list[str]:
+        shape = group[0].out.shape
+        made = {op.out for op in group}
+        arrays = [var for op in group for var in op.reads if var not in made and var.size > 1]
+        flat = all(
+            var.size == math.prod(shape) and self.layout.is_contiguous(var) for var in arrays
+        )
+        extent = (math.prod(shape),) if flat else shape
+        headers, indices = self._nest(extent, range(len(extent)))
+        before: list[str] = []
+        body: list[str] = []
+        loaded: dict[object, str] = {op.out: self.name((op.out, "entry"), "e") for op in group}
+
+        def entry(var: Var) -> str:
+            return self._entry(
+                var, indices, (var.size > 1,) if flat else self.layout.strides(var, shape)
+            )
+
+        def operand(x: Operand, dtype: np.dtype) -> str:
+            if (number := number_of(x)) is not None:
+                if dtype.kind == "b":
+                    return repr(bool(number))
+                name = self.name(object(), "c")
+                before.append(f"{name} = {type_name(dtype)}({self._number(number)})")
+                return name
+            if x not in loaded:
+                loaded[x] = self.name(object(), "e")
+                (body if x.size > 1 else before).append(
+                    f"{loaded[x]} = {entry(x)}{' != 0' * (x.dtype == bool)}"
+                )
+            if x.dtype == dtype:
+                return loaded[x]
+            return (
+                f"({loaded[x]} != 0)" if dtype.kind == "b" else f"{type_name(dtype)}({loaded[x]})"
+            )
+
+        for op in group:
+            name, dtypes = op.primitive.name, [op.out.dtype] * len(op.args)
+            if name in COMPARISONS:
+                dtypes = [np.result_type(*map(_as_numpy_sees_it, op.args))] * len(op.args)
+            elif name in ("where", "cleared"):
+                dtypes[0] = np.dtype(bool)
+            template = _TEMPLATES[name]
+            template = _OF_FLOAT32.get(name, template) if op.out.dtype == np.float32 else template
+            value = template.format(*map(operand, op.args, dtypes))
+            body.append(f"{loaded[op.out]} = {value}")
+            if op.out not in self.plan.local:
+                body.append(f"{entry(op.out)} = {loaded[op.out]}")
+        return [*before, *headers, *_indented(body, len(headers))]
+
+    def reduction(self, op: Op) -> list[str]:
+        x, out = op.args[0], op.out
+        axes = range(len(x.shape)) if op.params["axis"] is None else op.params["axis"]
+        kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+        outer, indices = self._nest(x.shape, kept)
+        inner, _ = self._nest(x.shape, axes)
+        out_strides = [
+            math.prod(x.shape[k] for k in kept if k > axis) * (axis in kept)
+            for axis in range(len(x.shape))
+        ]
+        value, target = (
+            self._entry(x, indices, self.layout.strides(x)),
+            self._entry(out, indices, out_strides),
+        )
+        divisor = f" / {x.size // out.size}" * (op.primitive is reductions.mean)
+        total = self.name(object(), "total")
+        if op.primitive in (reductions.max_, reductions.min_):
+            largest = op.primitive is reductions.max_
+            start = f"{type_name(out.dtype)}({'-' * largest}np.inf)"
+            step = ARITHMETIC["maximum" if largest else "minimum"].format(total, value)
+        elif (
+            kept and kept[-1] == len(x.shape) - 1 and x.dtype == out.dtype
+        ):  # row by row, in vectors
+            every, _ = self._nest(x.shape, range(len(x.shape)))
+            return [
+                *outer, *_indented([f"{target} = 0"], len(outer)),
+                *every, *_indented([f"{target} += {value}"], len(every)),
+                *(outer + _indented([f"{target} = {target}{divisor}"], len(outer)) if divisor else []),
+            ]  # fmt: skip
+        else:
+            start, step = "0.0" if out.dtype.kind == "f" else "0", f"{total} + {value}"
+        body = [
+            f"{total} = {start}",
+            *inner,
+            *_indented([f"{total} = {step}"], len(inner)),
+            f"{target} = {total}{divisor}",
+        ]
+        return [*outer, *_indented(body, len(outer))]
+
+    def check(self, op: Op) -> list[str]:
+        """A failure leaves the step at once, and NumPy then raises the error."""
+        x = op.args[0]
+        headers, indices = self._nest(x.shape, range(len(x.shape)))
+        value = self._entry(x, indices, self.layout.strides(x))
+        if op.primitive is targets.check_range:
+            before, body = (
+                [],
+                [
+                    f"if {value} < 0 or {value} > {self._number(op.params['high'])}:",
+                    "    return step",
+                ],
+            )
+        else:
+            classes, out = op.params["classes"], self.base(op.out)
+            row = self._entry(op.out, indices, self.layout.strides(op.out)[:-1]).removesuffix("]")
+            before = [f"for j in range({op.out.size}):", f"    {out}[j] = 0"]
+            body = [
+                f"if not (0 <= {value} < {classes} and {value} == int({value})):",
+                "    return step",
+                f"{row} + int({value})] = 1",
+            ]
+        return [*before, *headers, *_indented(body, len(headers))]
+
+    def product(self, op: Op) -> list[str]:
+        adds, (a, b), out = op.primitive is add_matmul, op.args[-2:], self.base(op.out)
+        (m, k), n = a.shape, b.shape[1]
+        forms: Any = [self.layout.blas_form(b), self.layout.blas_form(a)]
+        sizes = (ord(forms[0][0]), ord(forms[1][0]), n, m, k, forms[0][1], forms[1][1], n)
+        lines = []
+        if adds and self.home(op.out) is not self.home(op.args[0]):
+            lines += [
+                f"for j in range({op.out.size}):",
+                f"    {out}[j] = {self.base(op.args[0])}[j]",
+            ]
+        dense = [f"gemm({self.pointer(a)}, {self.pointer(b)}, {out}, {sizes}, {adds})"]
+        # Data is often mostly zeros, as MNIST is. That is looked at anew for each batch.
+        may_be_sparse = (
+            a not in self._learned and self.layout.is_dense(a) and self.layout.is_contiguous(b)
+        )
+        flag = None
+        if adds and self.home(op.out) in self.tracked:
+            flag = f"{self.base(self.tame)}[{self.tracked.index(self.home(op.out))}]"
+        tame = f"is_tame({self.pointer(b)}, {b.size})"
+        if not may_be_sparse or n < 16 or m * k * n < 32_768:
+            return [*lines, *dense, *([f"{flag} = 0"] if flag else [])]
+        sparse = self._sparse_product(a, b, out, adds)
+        if flag:
+            lines += [f"tame = {tame} and is_tame({self.pointer(a)}, {a.size})", f"{flag} &= tame"]
+            tame = "tame"
+        elif b in self.tracked:
+            known = f"{self.base(self.tame)}[{self.tracked.index(b)}]"
+            tame = f"({known} or {tame})"
+            sparse.insert(0, f"{known} = 1")
+        # A zero times NaN is NaN, so zeros are skipped only beside tame numbers.
+        test = f"count_nonzero({self.pointer(a)}, {a.size}) <= {int(_MOST_NONZERO * a.size)} and {tame}"
+        return [*lines, f"if {test}:", *_indented(sparse), "else:", *_indented(dense)]
+
+    def _sparse_product(self, a: Var, b: Var, out: str, adds: bool) -> list[str]:
+        (m, _), n = a.shape, b.shape[1]
+        lists = [
+            Var((m + 1,), np.dtype("i8"), "starts"),
+            Var((a.size + 1,), np.dtype("i4"), "columns"),
+            Var((a.size + 1,), a.dtype, "values"),
+        ]
+        self.scratch += lists
+        starts, columns, values = map(self.base, lists)
+        width = _ROW_BYTES // a.dtype.itemsize
+
+        def mix(start: str, width: int) -> str:
+            rows = f"{columns}, {values}, ({starts}[j], {starts}[j + 1])"
+            return f"mix_rows(at({out}, {n} * j + {start}), at({self.pointer(b)}, {start}), {n}, {rows}, {width}, {adds})"
+
+        lines = [
+            f"compress({self.pointer(a)}, {a.shape}, {self.layout.strides(a)}, {starts}, {columns}, {values})"
+        ]
+        each_row = [f"for j in range({m}):", *[f"    if {starts}[j] < {starts}[j + 1]:"] * adds]
+        if n >= width:
+            lines += [f"for k in range(0, {n - n % width}, {width}):", *_indented(each_row)]
+            lines += _indented([mix("k", width)], len(each_row) + 1)
+        if n % width:
+            lines += [*each_row, *_indented([mix(str(n - n % width), n % width)], len(each_row))]
+        return lines
+
+
+def _as_numpy_sees_it(x: Operand) -> Any:
+    if isinstance(x, Var):
+        return x.dtype.type(0).item() if x.weak else x.dtype
+    return x

@@ -1,0 +1,187 @@
+"""The NumPy back end: calls with out= into buffers that are allocated once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..autograd.ops import arithmetic, products, reductions, shape
+from ..program.program import Op, Operand, Var
+from .fusion import grouped
+from .lowering import Lowered, add_matmul
+from .memory import aligned, plan
+from .repairs import with_masks_on_demand
+from .writer import Writer
+
+# A chain on larger arrays runs block by block, so that its passes stay in the processor's cache.
+_BLOCK = 32_768
+_MOST_NONZERO = 0.35
+_REDUCERS = {reductions.sum_: "add", reductions.max_: "maximum", reductions.min_: "minimum"}
+_COPIES = (shape.copy, shape.astype, reductions.spread)
+
+
+def add_outer(w: np.ndarray, a: np.ndarray, b: np.ndarray, scratch: np.ndarray) -> None:
+    """w += a @ b for one sample. A row whose input is zero is skipped, unless b holds a NaN."""
+    rows = (a[:, 0] != 0).nonzero()[0]
+    n = len(rows)
+    if n > _MOST_NONZERO * len(a) or not np.vdot(b, b) < np.inf:
+        w += np.dot(a, b, out=scratch)
+        return
+    picked = w.take(rows, 0, scratch[:n], "clip")
+    picked += np.dot(a.take(rows, 0), b, out=scratch[n : 2 * n])
+    w[rows] = picked
+
+
+def _ufunc(op: Op) -> Any:
+    forward = {arithmetic.exp: np.exp, arithmetic.power: np.power}.get(
+        op.primitive, op.primitive.forward
+    )
+    return forward if isinstance(forward, np.ufunc) and op.primitive.elementwise else None
+
+
+def _is_elementwise(op: Op) -> bool:
+    return bool(_ufunc(op)) or op.primitive in _COPIES or op.primitive.forward is np.where
+
+
+def _writes_in_place(op: Op) -> bool:
+    if op.out.shape == ():
+        return False  # scalars are quicker than 0-d arrays
+    if op.primitive in (products.matmul, add_matmul, reductions.mean, *_REDUCERS):
+        return all(var.dtype == op.out.dtype for var in op.reads)
+    return _is_elementwise(op)
+
+
+class NumpyBackend:
+    name = "numpy"
+
+    def __init__(self, lowered: Lowered) -> None:
+        self.lowered = lowered = with_masks_on_demand(lowered)
+        self.writer = writer = Writer({"add_outer", "kept"})
+        inputs = ", ".join(map(writer.name, [*lowered.varying, *lowered.state]))
+        groups = grouped(
+            lowered.ops,
+            lambda op: _is_elementwise(op) and op.out.size > 3 * _BLOCK,
+            lambda op: op.primitive.view or op.out.size == 1,
+        )
+        self.plan = plan(lowered, groups, lambda op: op.primitive.view, _writes_in_place)
+        self.kept: list[Any] = []
+        writer.scope |= {writer.name(b): aligned(b.shape, b.dtype) for b in self.plan.buffers}
+        writer.scope |= {"add_outer": add_outer, "kept": self.kept}
+
+        lines = [line for group in groups for line in self._group(group)]
+        for new, old in lowered.updates.items():
+            if self.plan.homes.get(new) is not old:
+                lines.append(f"{writer.name(old)}[...] = {writer.name(new)}")
+        if lowered.kept:
+            lines.append(f"kept[:] = [{', '.join(map(writer.name, lowered.kept))}]  # for .grad")
+        lines.append(f"return [{', '.join(map(writer.name, lowered.results))}]")
+        body = "".join(f"    {line}\n" for line in lines)
+        self.source = f'@np.errstate(all="ignore")\ndef step({inputs}):\n{body}'
+        exec(compile(self.source, "<tm.jit>", "exec"), writer.scope)
+        self.step: Callable[..., list[Any]] = writer.scope["step"]
+        self.loop = None
+
+    def read_kept(self, i: int) -> np.ndarray:
+        return self.kept[i]
+
+    def forget_state(self) -> None:
+        """This back end remembers nothing about the state."""
+
+    def _home(self, var: Var) -> str:
+        home = self.plan.homes[var]
+        return (
+            f"np.empty({var.shape}, np.{var.dtype.type.__name__})"
+            if home is var
+            else self.writer.name(home)
+        )
+
+    def _group(self, group: list[Op]) -> list[str]:
+        if len(group) > 1:
+            return self._in_blocks(group)
+        op, name, text = group[0], self.writer.name, self.writer.text
+        if op.out in self.plan.homes:
+            return self._statements(op, name(op.out), self._home(op.out), text)
+        if op.primitive in _REDUCERS:
+            return [f"{name(op.out)} = {self._reduction(op, text)})"]
+        if op.primitive is shape.copy:
+            return [f"{name(op.out)} = np.array({text(op.args[0])})"]
+        return [f"{name(op.out)} = {self.writer.call(op, text)}"]
+
+    def _reduction(self, op: Op, text: Callable[[Operand], str]) -> str:
+        function = (
+            f"np.{_REDUCERS[op.primitive]}.reduce" if op.primitive in _REDUCERS else "np.mean"
+        )
+        return (
+            f"{function}({text(op.args[0])}, {op.params['axis']}, keepdims={op.params['keepdims']}"
+        )
+
+    def _statements(self, op: Op, name: str, out: str, text: Callable[[Operand], str]) -> list[str]:
+        args = list(map(text, op.args))
+        if ufunc := _ufunc(op):
+            return [f"{name} = np.{ufunc.__name__}({', '.join(args)}, out={out})"]
+        if op.primitive in _COPIES:
+            return [f"{name} = {out}", f"{name}[...] = {args[0]}"]
+        if op.primitive.forward is np.where:
+            mask = args[0] if getattr(op.args[0], "dtype", None) == bool else f"{args[0]} != 0"
+            return [
+                f"{name} = {out}",
+                f"{name}[...] = {args[2]}",
+                f"np.copyto({name}, {args[1]}, where={mask})",
+            ]
+        if op.primitive is products.matmul:
+            a, b = op.args
+            small = len(a.shape) == 2 == len(b.shape) and 1 in a.shape
+            return [f"{name} = np.{'dot' if small else 'matmul'}({args[0]}, {args[1]}, out={out})"]
+        if op.primitive is not add_matmul:
+            return [f"{name} = {self._reduction(op, text)}, out={out})"]
+        scratch = self.writer.held(aligned(op.out.shape, op.out.dtype), "scratch")
+        if op.args[1].shape[1] > 1:
+            return [
+                f"{name} = np.add({args[0]}, np.matmul({args[1]}, {args[2]}, out={scratch}), out={out})"
+            ]
+        start = [f"{name}[...] = {args[0]}"] * (out != args[0])
+        return [f"{name} = {out}", *start, f"add_outer({name}, {args[1]}, {args[2]}, {scratch})"]
+
+    def _in_blocks(self, group: list[Op]) -> list[str]:
+        name, full = self.writer.name, group[0].out.shape
+        height = max(1, full[0] * _BLOCK // group[0].out.size)
+        made = {op.out for op in group}
+        last_reader = {var: op for op in group for var in op.reads}
+        spare: list[tuple[np.dtype, str]] = []
+        blocks: dict[Var, str] = {}
+
+        def text(x: Operand) -> str:
+            if isinstance(x, Var) and x in made:
+                return name((x, "block"), f"{name(x)}_rows")
+            whole = isinstance(x, Var) and len(x.shape) == len(full) and x.shape[0] > 1
+            return self.writer.text(x) + "[rows]" * whole
+
+        before, body = [], []
+        for op in group:
+            done = [
+                (var.dtype, blocks.pop(var))
+                for var in set(op.reads)
+                if var in blocks and last_reader[var] is op
+            ]
+            done.sort(key=lambda entry: entry[1])
+            spare += done if _ufunc(op) else []
+            if op.out in self.plan.local:
+                entry = next((e for e in spare if e[0] == op.out.dtype), None)
+                spare = [e for e in spare if e is not entry]
+                blocks[op.out] = (
+                    entry[1]
+                    if entry
+                    else self.writer.held(aligned((height, *full[1:]), op.out.dtype), "block")
+                )
+                out = f"{blocks[op.out]}[:n]"
+            else:
+                before.append(f"{name(op.out)} = {self._home(op.out)}")
+                out = f"{name(op.out)}[rows]"
+            body += self._statements(op, text(op.out), out, text)
+            spare += [] if _ufunc(op) else done
+        header = [f"rows, n = slice(start, start + {height}), min({height}, {full[0]} - start)"]
+        return [
+            *before,
+            f"for start in range(0, {full[0]}, {height}):",
+            *(f"    {line}" for line in header + body),
+        ]

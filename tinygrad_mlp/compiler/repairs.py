@@ -1,0 +1,54 @@
+"""For the NumPy back end: work out a mask of unselected entries only if a NaN turns up."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..autograd.ops import selection
+from ..autograd.primitive import Primitive, Value
+from ..program.passes import without_dead_code
+from ..program.program import Op, Program, Var
+from .lowering import Lowered, interpret
+
+_LONGEST_RECIPE = 60
+
+
+def _without_nan(part: Value, *values: Value, recipe: tuple[list[Op], list[Var], Var]) -> Value:
+    if not math.isnan(np.vdot(part, part)):
+        return part
+    ops, inputs, mask = recipe
+    return np.where(interpret(ops, dict(zip(inputs, values, strict=True)))[mask], part, 0)
+
+
+without_nan = Primitive("without_nan", _without_nan, view=True)
+
+
+def with_masks_on_demand(lowered: Lowered) -> Lowered:
+    def is_clearing(op: Op) -> bool:
+        mask, part = op.args[:2] if op.primitive is selection.cleared else (None, None)
+        fits = isinstance(part, Var) and (part.shape, part.dtype) == (op.out.shape, op.out.dtype)
+        return fits and isinstance(mask, Var) and mask.value is None
+
+    outputs = lowered.program.outputs
+    unmasked = [replace(op, args=op.args[1:2]) if is_clearing(op) else op for op in lowered.ops]
+    always = {op.out for op in without_dead_code(Program(unmasked, outputs)).ops}
+    only_for_masks = {op.out: op for op in lowered.ops if op.out not in always}
+    position = {op: i for i, op in enumerate(lowered.ops)}
+
+    def on_demand(op: Op) -> Op:
+        needed: list[Any] = [op.args[0]]
+        for var in needed:
+            if var in only_for_masks and len(needed) <= _LONGEST_RECIPE:
+                needed += [x for x in dict.fromkeys(only_for_masks[var].reads) if x not in needed]
+        if len(needed) > _LONGEST_RECIPE:
+            return op
+        ops = sorted(
+            (only_for_masks[v] for v in needed if v in only_for_masks), key=position.__getitem__
+        )
+        inputs = [var for var in needed if var not in only_for_masks and var.value is None]
+        return Op(without_nan, (op.args[1], *inputs), {"recipe": (ops, inputs, op.args[0])}, op.out)
+
+    ops = [on_demand(op) if is_clearing(op) else op for op in lowered.ops]
+    return replace(lowered, ops=without_dead_code(Program(ops, outputs)).ops)
