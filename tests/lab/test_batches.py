@@ -21,3 +21,12 @@ def test_shuffled_batches_hold_each_sample_once_with_its_own_label():
     assert t.argmax(axis=1).tolist() == [value % 3 for value in values]
     assert x.dtype == t.dtype == np.float64
     assert X.ravel().tolist() == list(range(7))
+
+
+def test_stacks_hold_the_same_batches_with_the_short_one_apart():
+    samples = Samples(X, LABELS, 3, 0.0, "float32")
+    stacks = list(samples.stacks(2, 2, np.random.default_rng(0)))
+    assert [xs.shape for xs, _ in stacks] == [(2, 2, 1), (1, 2, 1), (1, 1, 1)]
+    unstacked = [batch for xs, ts in stacks for batch in zip(xs, ts, strict=True)]
+    np.testing.assert_equal(unstacked, list(samples.batches(2, np.random.default_rng(0))))
+    assert all(np.shares_memory(xs, X) for xs, _ in samples.stacks(2, 2))

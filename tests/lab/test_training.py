@@ -4,7 +4,7 @@ import pytest
 from tinygrad_mlp import datasets
 from tinygrad_mlp.lab import PRESETS, Diverged, Run, Settings
 
-BACKENDS = ["autograd", "manual"]
+BACKENDS = ["autograd", "manual", "jit"]
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +26,11 @@ def curve(settings, data):
         pytest.param(Settings(hidden=(), bias=False), id="no-hidden-layer"),
     ],
 )
-def test_both_back_ends_give_the_same_curve(settings, digits):
+def test_all_back_ends_give_the_same_curve(settings, digits):
     settings = settings.override(dtype="float64", epochs=2, train_size=230, seed=3)
-    by_engine, by_hand = (curve(settings.override(backend=name), digits) for name in BACKENDS)
+    by_engine, by_hand, compiled = (curve(settings.override(backend=b), digits) for b in BACKENDS)
     np.testing.assert_allclose(by_engine, by_hand, rtol=1e-11)
+    np.testing.assert_allclose(compiled, by_hand, rtol=1e-11)
     assert by_engine[0] != by_engine[1]
 
 
@@ -56,11 +57,28 @@ def test_scores_are_those_of_the_weights_over_all_samples(backend, digits):
         assert accuracy == np.mean(y.argmax(axis=1) == labels)
 
 
-@pytest.mark.parametrize(("size", "expected"), [(40, [40, 40, 20]), (None, [100]), (999, [100])])
-def test_an_epoch_covers_the_training_subset(size, expected, digits):
-    sizes = []
-    list(Run(Settings(epochs=1, train_size=100, batch_size=size), digits).epochs(sizes.append))
+@pytest.mark.parametrize(
+    ("backend", "size", "expected"),
+    [
+        ("autograd", 40, [40, 40, 20]),
+        ("jit", 40, [80, 20]),
+        ("jit", None, [100]),
+        ("jit", 999, [100]),
+    ],
+)
+def test_an_epoch_covers_the_training_subset(backend, size, expected, digits):
+    sizes, settings = [], Settings(epochs=1, train_size=100, batch_size=size, backend=backend)
+    list(Run(settings, digits).epochs(sizes.append))
     assert sizes == expected
+
+
+def test_only_a_long_run_waits_for_numba_and_its_curve_is_the_same(digits):
+    assert Run(Settings(), digits).backend.is_short
+    settings = PRESETS["three-layer"].settings.override(dtype="float64", epochs=1000)
+    long = Run(settings, digits)
+    assert not long.backend.is_short
+    by_hand = next(Run(settings.override(backend="manual"), digits).epochs())
+    assert next(long.epochs()).test_loss == pytest.approx(by_hand.test_loss, rel=1e-9)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

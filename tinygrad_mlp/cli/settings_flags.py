@@ -80,7 +80,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     flag("shuffle", "take the samples in a new order each epoch", action=switch)
     flag("seed", "decides the first weights and the shuffling", type=int, metavar="N")
     flag("dtype", "precision of weights and arithmetic", choices=DTYPES)
-    flag("backend", "the engine, or the hand-derived rules", choices=BACKENDS)
+    flag("backend", "the compiled step, the engine, or the hand-derived rules", choices=BACKENDS)
 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:

@@ -1,15 +1,22 @@
 """The ways to take a training step. All start from the weights of one `nn.MLP`."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
-from tinygrad_mlp import Tensor, manual, nn, no_grad, optim
+from tinygrad_mlp import Tensor, jit, manual, nn, no_grad, optim
 from tinygrad_mlp.lab.settings import Settings
 
 MAX_WEIGHTS = 100_000_000
+
+# A compiled loop takes this much at a time: little enough to keep memory small and Ctrl-C prompt.
+STACK_SAMPLES = 4_000
+STACK_SAMPLES_TIMES_WEIGHTS = 1_000_000_000
+# A run that NumPy finishes this soon is not worth the wait for Numba.
+SHORT_RUN_SECONDS = 5
 
 LOSS_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "euclidean": nn.euclidean_loss,
@@ -46,8 +53,10 @@ def _initial_stds(rule: float | str, sizes: list[int]) -> float | list[float] | 
 
 
 class Backend(Protocol):
-    def step(self, x: np.ndarray, t: np.ndarray) -> float:
-        """Learn from one batch, and return its loss before the update."""
+    batches_at_a_time: int
+
+    def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
+        """Take a step on each batch of a stack, and return the losses before the updates."""
 
     def score(self, x: np.ndarray, t: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and the outputs for one batch, without learning."""
@@ -59,6 +68,8 @@ class Backend(Protocol):
 class AutogradBackend:
     """The network as a tensor expression, differentiated by the engine."""
 
+    batches_at_a_time = 1
+
     def __init__(self, model: nn.MLP, settings: Settings) -> None:
         self.model = model
         self.loss = LOSS_FUNCTIONS[settings.loss]
@@ -66,12 +77,15 @@ class AutogradBackend:
             model.parameters(), settings.lr, settings.momentum, settings.weight_decay
         )
 
-    def step(self, x: np.ndarray, t: np.ndarray) -> float:
+    def step(self, x: np.ndarray, t: np.ndarray) -> Tensor:
         self.optimizer.zero_grad()
         loss = self.loss(self.model(x), t)
         loss.backward()
         self.optimizer.step()
-        return float(loss.item())
+        return loss
+
+    def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
+        return [float(self.step(xs[i], ts[i]).item()) for i in range(len(xs))]
 
     def score(self, x: np.ndarray, t: np.ndarray) -> tuple[float, np.ndarray]:
         with no_grad():
@@ -82,8 +96,34 @@ class AutogradBackend:
         return self.model.state_dict()
 
 
+class JitBackend(AutogradBackend):
+    """The engine's step, compiled, and run on many batches per call."""
+
+    def __init__(self, model: nn.MLP, settings: Settings, samples: int) -> None:
+        super().__init__(model, settings)
+        weights = sum(parameter.size for parameter in model.parameters())
+        size = min(settings.batch_size or samples, samples)
+        stack = min(STACK_SAMPLES, STACK_SAMPLES_TIMES_WEIGHTS // weights)
+        self.batches_at_a_time = max(1, stack // size)
+        steps = settings.epochs * math.ceil(samples / size)
+        self.is_short = steps * _numpy_seconds_per_step(weights, size) < SHORT_RUN_SECONDS
+        self.compiled = jit(self.step, backend="numpy") if self.is_short else jit(self.step)
+
+    def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
+        if len(xs) == 1:
+            return [float(self.compiled(xs[0], ts[0]).item())]
+        return self.compiled.loop(xs, ts).tolist()
+
+
+def _numpy_seconds_per_step(weights: int, batch_size: int) -> float:
+    """Calls, update and products. A rule, not a timing, so that a run repeats bit for bit."""
+    return 20e-6 + 0.2e-9 * weights + 0.06e-9 * weights * batch_size
+
+
 class ManualBackend:
     """The same network under the hand-derived δ rules. The engine takes no part in a step."""
+
+    batches_at_a_time = 1
 
     def __init__(self, model: nn.MLP, settings: Settings) -> None:
         self.settings = settings
@@ -91,9 +131,9 @@ class ManualBackend:
             model.state_dict(), settings.activation, settings.output, settings.loss
         )
 
-    def step(self, x: np.ndarray, t: np.ndarray) -> float:
-        settings = self.settings
-        return self.network.train(x, t, settings.lr, settings.momentum, settings.weight_decay)
+    def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
+        update = self.settings.lr, self.settings.momentum, self.settings.weight_decay
+        return [self.network.train(xs[i], ts[i], *update) for i in range(len(xs))]
 
     def score(self, x: np.ndarray, t: np.ndarray) -> tuple[float, np.ndarray]:
         y = self.network.forward(x)
@@ -118,7 +158,9 @@ def name_parameters(
     }
 
 
-BACKEND_TYPES: dict[str, Callable[[nn.MLP, Settings], Backend]] = {
-    "autograd": AutogradBackend,
-    "manual": ManualBackend,
-}
+def build_backend(model: nn.MLP, settings: Settings, samples: int) -> Backend:
+    if settings.backend == "jit":
+        return JitBackend(model, settings, samples)
+    if settings.backend == "manual":
+        return ManualBackend(model, settings)
+    return AutogradBackend(model, settings)

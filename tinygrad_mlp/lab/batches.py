@@ -1,4 +1,4 @@
-"""Samples served as batches. Only a batch is ever converted, so the data is held once."""
+"""Samples served as batches. Only a few are converted at a time, so the data is held once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,3 +33,15 @@ class Samples:
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
             yield self.take(rows if order is None else order[rows])
+
+    def stacks(
+        self, size: int, count: int, rng: np.random.Generator | None = None
+    ) -> Iterator[Batch]:
+        """The same batches, stacked up to `count` at a time. A short one is a stack of its own."""
+        for x, t in self.batches(size * count, rng):
+            full = len(x) // size
+            end = full * size
+            if full:
+                yield x[:end].reshape(full, size, -1), t[:end].reshape(full, size, -1)
+            if end < len(x):
+                yield x[np.newaxis, end:], t[np.newaxis, end:]

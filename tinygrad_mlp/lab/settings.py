@@ -10,7 +10,7 @@ import numpy as np
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "linear")
 LOSSES = ("euclidean", "binary-cross-entropy", "cross-entropy")
-BACKENDS = ("autograd", "manual")
+BACKENDS = ("jit", "autograd", "manual")
 DTYPES = ("float32", "float64")
 INIT_RULES = ("auto", "fan-out")
 
@@ -46,7 +46,7 @@ class Settings:
     shuffle: bool = True
     seed: int = 0
     dtype: str = "float32"
-    backend: str = "autograd"
+    backend: str = "jit"
 
     def __post_init__(self) -> None:
         self._check_network()

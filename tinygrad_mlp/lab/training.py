@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from tinygrad_mlp import datasets
-from tinygrad_mlp.lab.backends import BACKEND_TYPES, build_model
+from tinygrad_mlp.lab.backends import build_backend, build_model
 from tinygrad_mlp.lab.batches import Samples
 from tinygrad_mlp.lab.settings import Settings
 
@@ -62,7 +62,7 @@ class Run:
         self.rng = np.random.default_rng(settings.seed)
         with np.errstate(all="ignore"):
             model = build_model(settings, inputs, data.classes, self.rng)
-            self.backend = BACKEND_TYPES[settings.backend](model, settings)
+            self.backend = build_backend(model, settings, len(self.train_set))
             self.untrained_loss, _ = self.backend.score(*self.train_set.take(slice(SCORING_BATCH)))
         if not math.isfinite(self.untrained_loss):
             raise ValueError(
@@ -78,15 +78,15 @@ class Run:
         )
 
     def epochs(self, advance: Callable[[int], object] = lambda samples: None) -> Iterator[Epoch]:
-        """Train the remaining epochs, yielding each. `advance` hears of each batch's size."""
+        """Train the remaining epochs, yielding each. `advance` is told of samples as they pass."""
         while len(self.history) < self.settings.epochs:
             started = time.perf_counter()
             with np.errstate(all="ignore"):  # an overflow is reported once, as Diverged
                 self._train_one_epoch(advance)
                 train_loss, train_accuracy = self.score(self.train_set)
                 test_loss, test_accuracy = self.score(self.test_set)
-            self._check_loss(train_loss, MAX_EPOCH_GROWTH)
-            self._check_loss(test_loss, math.inf)
+            self._check_losses([train_loss], MAX_EPOCH_GROWTH)
+            self._check_losses([test_loss], math.inf)
             epoch = Epoch(
                 epoch=len(self.history) + 1,
                 train_loss=train_loss,
@@ -116,14 +116,16 @@ class Run:
     def _train_one_epoch(self, advance: Callable[[int], object]) -> None:
         size = self.settings.batch_size or len(self.train_set)
         rng = self.rng if self.settings.shuffle else None
-        for x, t in self.train_set.batches(size, rng):
-            self._check_loss(self.backend.step(x, t), MAX_BATCH_GROWTH)
-            advance(len(x))
+        for xs, ts in self.train_set.stacks(size, self.backend.batches_at_a_time, rng):
+            self._check_losses(self.backend.learn(xs, ts), MAX_BATCH_GROWTH)
+            advance(xs.shape[0] * xs.shape[1])
 
-    def _check_loss(self, loss: float, max_growth: float) -> None:
-        if not loss < max_growth * max(self.untrained_loss, 1.0):  # NaN fails this too
-            raise Diverged(
-                f"training diverged in epoch {len(self.history) + 1}: the loss went from "
-                f"{self.untrained_loss:.3g} to {loss:.3g}. Try a learning rate below "
-                f"{self.settings.lr:g}, less momentum, or inputs scaled to about [0, 1]"
-            )
+    def _check_losses(self, losses: list[float], max_growth: float) -> None:
+        limit = max_growth * max(self.untrained_loss, 1.0)
+        for loss in losses:
+            if not loss < limit:  # NaN fails this too
+                raise Diverged(
+                    f"training diverged in epoch {len(self.history) + 1}: the loss went from "
+                    f"{self.untrained_loss:.3g} to {loss:.3g}. Try a learning rate below "
+                    f"{self.settings.lr:g}, less momentum, or inputs scaled to about [0, 1]"
+                )
