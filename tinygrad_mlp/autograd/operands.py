@@ -34,24 +34,21 @@ def read_only(value: Value) -> Any:
     return view
 
 
-def _references(tensor: Any) -> int:
-    return sys.getrefcount(tensor._value)
+def _references(tensor: Any) -> tuple[int, int]:
+    value = tensor._value
+    return sys.getrefcount(value), 0 if value.base is None else sys.getrefcount(value.base)
 
 
-def _base_references(tensor: Any) -> int:
-    return sys.getrefcount(tensor._value.base) if tensor._value.flags.writeable else 0
-
-
-_UNSHARED = _references(SimpleNamespace(_value=np.empty(0)))
-_ONLY_VIEW = _base_references(SimpleNamespace(_value=np.empty(2)[1:]))
+# An array of its own, or the only view of its memory, as an aligned array is.
+_UNSHARED = {
+    _references(SimpleNamespace(_value=np.empty(2))),
+    _references(SimpleNamespace(_value=np.empty(2)[1:])),
+}
 
 
 def is_unshared(tensor: Any) -> bool:
     """Whether no graph, view or user can see the tensor's array, so that it may be reused."""
-    if _references(tensor) != _UNSHARED:
-        return False
-    # A view that is the only way to reach its memory will do: an aligned array is one.
-    return tensor._value.base is None or _base_references(tensor) == _ONLY_VIEW
+    return _references(tensor) in _UNSHARED and tensor._value.flags.writeable
 
 
 def explain_failure(

@@ -107,15 +107,17 @@ class Compiled:
 
     def _own_state(self) -> list[Any]:
         """The arrays of the state. One that is written to must be seen by nobody else."""
+        stamp = self._stamp
         for tensor in self._written:
-            placed = tensor._stamp is self._stamp or _is_well_placed(tensor._value)
-            if not (placed and is_unshared(tensor)):
+            if not is_unshared(tensor) or not (
+                tensor._stamp is stamp or _is_aligned(tensor._value)
+            ):
                 own = aligned(tensor.shape, tensor.dtype)
                 own[...] = tensor._value
                 tensor._value = own
         for tensor in self._state:
-            if tensor._stamp is not self._stamp:
-                tensor._stamp = self._stamp
+            if tensor._stamp is not stamp:
+                tensor._stamp = stamp
                 self.backend.forget_state()
         return [tensor._value for tensor in self._state]
 
@@ -123,7 +125,7 @@ class Compiled:
         for tensor, grad in self._grads:
             tensor._grad = grad
         for tensor in self._written:
-            if tensor._views or tensor._formula or not tensor.is_leaf:
+            if tensor._views or tensor._formula:
                 tensor._assign(tensor._value)  # brings its views up to date
         for callback, _ in self.trace.callbacks:
             callback(steps)
@@ -177,7 +179,7 @@ class Compiled:
         )
 
 
-def _is_well_placed(array: Any) -> bool:
+def _is_aligned(array: Any) -> bool:
     return type(array) is np.ndarray and array.flags.c_contiguous and array.ctypes.data % 64 == 0
 
 

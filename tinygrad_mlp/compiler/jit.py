@@ -25,7 +25,7 @@ _MOST_SIGNATURES, _MOST_VARIANTS = 32, 4
 def jit(function: Callable[..., Any] | None = None, *, backend: str | None = None) -> Any:
     """Compile a training step, or a pure function of arrays.
 
-    `backend` is "numpy" or "numba". By default it is Numba, if that is installed and suits the step.
+    `backend` is "numpy" or "numba". The default is Numba, if it is installed and suits the step.
     """
     if backend is not None and backend not in BACKENDS:
         raise ValueError(f"backend is 'numpy' or 'numba', not {backend!r}")

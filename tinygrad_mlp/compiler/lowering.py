@@ -1,7 +1,9 @@
-"""From a trace to what a back end runs: clean, with fused updates, and with every output its own."""
+"""From a trace to what a back end runs: clean, with fused updates and outputs of its own."""
 
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ..autograd.ops import arithmetic, products, selection, shape
 from ..autograd.primitive import Primitive, Value
@@ -56,7 +58,7 @@ def lower(trace: Trace) -> Lowered:
     remaining = iter(program.outputs)
     results = [next(remaining) for _ in trace.results]
     updates = [(old, next(remaining)) for old, _ in trace.updates]
-    gradients = [var and Gradient(next(remaining)) for _, var in trace.new_grads]
+    gradients = [Gradient(next(remaining)) if var else None for _, var in trace.new_grads]
 
     needed = {*results, *(new for _, new in updates)}
     program = _with_fused_updates(program, updates, needed, gradients)
@@ -112,11 +114,7 @@ def _with_fused_updates(
             continue
         for grad, factor in (scaled.args, scaled.args[::-1]):
             product = makers.get(grad)
-            if (
-                not product
-                or product.primitive is not products.matmul
-                or getattr(factor, "shape", ())
-            ):
+            if not product or product.primitive is not products.matmul or np.shape(factor) != ():
                 continue
             a, b = product.args
             alike = {v.dtype for v in (a, b, scaled.out, new)} == {

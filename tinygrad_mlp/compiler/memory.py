@@ -93,9 +93,9 @@ def _last_reads(groups: list[list[Op]], is_view: Callable[[Op], bool]) -> dict[V
                 in_step = op.primitive.elementwise and op.primitive.forward is not np.where
                 in_step = (in_step or (op.primitive is add_matmul and k == 0)) and not is_view(op)
                 direct = in_step and var not in roots and var.shape == op.out.shape
-                root = roots.get(var, var)
+                root: Var = roots.get(var) or var
                 last[root] = max(last.get(root, 0), position if direct else end + 0.5)
             if is_view(op):
-                roots[op.out] = roots.get(op.args[0], op.args[0])
+                roots[op.out] = roots.get(op.args[0]) or op.args[0]
             position += 1
     return last

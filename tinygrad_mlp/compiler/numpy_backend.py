@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.ops import arithmetic, products, reductions, shape
+from ..program.printing import literal
 from ..program.program import Op, Operand, Var
 from .fusion import grouped
 from .lowering import Lowered, add_matmul
@@ -15,7 +16,7 @@ from .writer import Writer
 
 # A chain on larger arrays runs block by block, so that its passes stay in the processor's cache.
 _BLOCK = 32_768
-_MOST_NONZERO = 0.35
+_MOST_NONZERO, _SMALL_PRODUCT = 0.35, 1_000_000
 _REDUCERS = {reductions.sum_: "add", reductions.max_: "maximum", reductions.min_: "minimum"}
 _COPIES = (shape.copy, shape.astype, reductions.spread)
 
@@ -30,6 +31,13 @@ def add_outer(w: np.ndarray, a: np.ndarray, b: np.ndarray, scratch: np.ndarray) 
     picked = w.take(rows, 0, scratch[:n], "clip")
     picked += np.dot(a.take(rows, 0), b, out=scratch[n : 2 * n])
     w[rows] = picked
+
+
+def add_product(w: np.ndarray, a: np.ndarray, b: np.ndarray, scratch: np.ndarray) -> None:
+    """w += a @ b, a block of rows at a time, so that each is added while it is in the cache."""
+    for start in range(0, len(w), len(scratch)):
+        rows = w[start : start + len(scratch)]
+        rows += np.matmul(a[start : start + len(scratch)], b, out=scratch[: len(rows)])
 
 
 def _ufunc(op: Op) -> Any:
@@ -56,7 +64,7 @@ class NumpyBackend:
 
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered = with_masks_on_demand(lowered)
-        self.writer = writer = Writer({"add_outer", "kept"})
+        self.writer = writer = Writer({"add_outer", "add_product", "kept"})
         inputs = ", ".join(map(writer.name, [*lowered.varying, *lowered.state]))
         groups = grouped(
             lowered.ops,
@@ -65,8 +73,9 @@ class NumpyBackend:
         )
         self.plan = plan(lowered, groups, lambda op: op.primitive.view, _writes_in_place)
         self.kept: list[Any] = []
+        self._numbers: dict[str, str] = {}
         writer.scope |= {writer.name(b): aligned(b.shape, b.dtype) for b in self.plan.buffers}
-        writer.scope |= {"add_outer": add_outer, "kept": self.kept}
+        writer.scope |= {"add_outer": add_outer, "add_product": add_product, "kept": self.kept}
 
         lines = [line for group in groups for line in self._group(group)]
         for new, old in lowered.updates.items():
@@ -76,8 +85,12 @@ class NumpyBackend:
             lines.append(f"kept[:] = [{', '.join(map(writer.name, lowered.kept))}]  # for .grad")
         lines.append(f"return [{', '.join(map(writer.name, lowered.results))}]")
         body = "".join(f"    {line}\n" for line in lines)
-        self.source = f'@np.errstate(all="ignore")\ndef step({inputs}):\n{body}'
-        exec(compile(self.source, "<tm.jit>", "exec"), writer.scope)
+        numbers = "".join(self._numbers.values())
+        self.source = (
+            f'{numbers}\n\n@np.errstate(all="ignore")\ndef step({inputs}):\n{body}'.lstrip()
+        )
+        with np.errstate(all="ignore"):
+            exec(compile(self.source, "<tm.jit>", "exec"), writer.scope)
         self.step: Callable[..., list[Any]] = writer.scope["step"]
         self.loop = None
 
@@ -107,6 +120,14 @@ class NumpyBackend:
             return [f"{name(op.out)} = np.array({text(op.args[0])})"]
         return [f"{name(op.out)} = {self.writer.call(op, text)}"]
 
+    def _typed(self, x: Operand, dtype: np.dtype) -> str | None:
+        """A number as a 0-d array, which a ufunc takes in much faster."""
+        if type(x) not in (int, float) or dtype.kind != "f":
+            return None
+        name = self.writer.name((repr(x), dtype), f"c_{x:.3g}".replace("-", "minus_"))
+        self._numbers[name] = f"{name} = np.array({literal(x)}, {literal(dtype)})\n"
+        return name
+
     def _reduction(self, op: Op, text: Callable[[Operand], str]) -> str:
         function = (
             f"np.{_REDUCERS[op.primitive]}.reduce" if op.primitive in _REDUCERS else "np.mean"
@@ -118,11 +139,19 @@ class NumpyBackend:
     def _statements(self, op: Op, name: str, out: str, text: Callable[[Operand], str]) -> list[str]:
         args = list(map(text, op.args))
         if ufunc := _ufunc(op):
+            if {var.dtype for var in op.reads if not var.weak} == {op.out.dtype}:
+                args = [
+                    self._typed(x, op.out.dtype) or a for x, a in zip(op.args, args, strict=True)
+                ]
             return [f"{name} = np.{ufunc.__name__}({', '.join(args)}, out={out})"]
         if op.primitive in _COPIES:
             return [f"{name} = {out}", f"{name}[...] = {args[0]}"]
         if op.primitive.forward is np.where:
-            mask = args[0] if getattr(op.args[0], "dtype", None) == bool else f"{args[0]} != 0"
+            mask = (
+                args[0]
+                if getattr(op.args[0], "dtype", None) == np.dtype(bool)
+                else f"{args[0]} != 0"
+            )
             return [
                 f"{name} = {out}",
                 f"{name}[...] = {args[2]}",
@@ -134,13 +163,14 @@ class NumpyBackend:
             return [f"{name} = np.{'dot' if small else 'matmul'}({args[0]}, {args[1]}, out={out})"]
         if op.primitive is not add_matmul:
             return [f"{name} = {self._reduction(op, text)}, out={out})"]
-        scratch = self.writer.held(aligned(op.out.shape, op.out.dtype), "scratch")
-        if op.args[1].shape[1] > 1:
-            return [
-                f"{name} = np.add({args[0]}, np.matmul({args[1]}, {args[2]}, out={scratch}), out={out})"
-            ]
+        (height, width), depth = op.out.shape, op.args[1].shape[1]
+        if depth > 1:  # below a million multiplications, OpenBLAS does not repack its operands
+            height = max(_SMALL_PRODUCT // (width * depth), 1)
+            height = height if height >= 64 else op.out.shape[0]
+        scratch = self.writer.held(aligned((height, width), op.out.dtype), "scratch")
         start = [f"{name}[...] = {args[0]}"] * (out != args[0])
-        return [f"{name} = {out}", *start, f"add_outer({name}, {args[1]}, {args[2]}, {scratch})"]
+        call = f"add_{'product' if depth > 1 else 'outer'}({name}, {args[1]}, {args[2]}, {scratch})"
+        return [f"{name} = {out}", *start, call]
 
     def _in_blocks(self, group: list[Op]) -> list[str]:
         name, full = self.writer.name, group[0].out.shape

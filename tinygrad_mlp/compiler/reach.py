@@ -222,10 +222,8 @@ class Reach:
             )
         tests += [f"same_entries({held(array)}, {held(copy)})" for array, copy, _ in self.arrays]
         lines = "".join(f"        if not {test}: return False\n" for test in tests)
-        exec(
-            f"def guard():\n    try:\n{lines}        return True\n    except Exception:\n        return False",
-            scope,
-        )
+        otherwise = "    except Exception:\n        return False"
+        exec(f"def guard():\n    try:\n{lines}        return True\n{otherwise}", scope)
         return scope["guard"]
 
 

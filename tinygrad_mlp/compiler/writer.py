@@ -39,5 +39,6 @@ class Writer:
         try:
             code = expression(op, text, function)
         except ValueError:  # a parameter with no literal form
-            code = f"{function(op)}({', '.join(map(text, op.args))}, **{self.held(op.params, 'options')})"
+            options = self.held(op.params, "options")
+            code = f"{function(op)}({', '.join(map(text, op.args))}, **{options})"
         return tidy(f"np.asarray({code}).item()" if op.out.weak else code)

@@ -12,6 +12,7 @@ class Optimizer:
 
     # A compiled step reads these anew each time, so a change to them needs no new trace.
     _fed = ("_lr", "_steps")
+    _lr: float
 
     def __init__(self, params: Iterable[Tensor], lr: float) -> None:
         if isinstance(params, Tensor) or not isinstance(params, Iterable):

@@ -30,14 +30,14 @@ class SGD(Optimizer):
         self._steps = 0
 
     def step(self) -> None:
-        compiler = tracer.get()
+        compiler, rate = tracer.get(), setting(lambda: -self._lr)
         for p, v in zip(self.params, self._velocities, strict=True):
             if p.grad is None:
                 continue
             if np.shape(p.grad) != p.shape:
                 raise ValueError(f"a parameter has shape {p.shape}, its .grad {np.shape(p.grad)}")
             if compiler:
-                self._update(p, v)
+                self._update(p, v, rate)
             else:
                 self._update_in_blocks(p, v)
         if compiler and self.momentum:
@@ -45,11 +45,11 @@ class SGD(Optimizer):
         elif self.momentum:
             self._count(1)
 
-    def _update(self, p: Tensor, v: Tensor) -> None:
+    def _update(self, p: Tensor, v: Tensor, rate: float) -> None:
         g = p.grad + self.weight_decay * p.data if self.weight_decay else p.grad
         if self.momentum:
             g = v.data = self.momentum * v.data + g
-        p.data += g * setting(lambda: -self._lr)
+        p.data += g * rate
 
     def _update_in_blocks(self, p: Tensor, v: Tensor) -> None:
         """The same, with no large temporary arrays."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...program.printing import literal
 from ...program.program import Op, Operand, Var
 from ..fusion import grouped
 from ..lowering import Lowered, interpret
@@ -18,7 +19,7 @@ from . import cache, support
 from .layout import Layout
 from .loops import Loops, type_name
 
-_KERNELS = "address, at, compress, count_nonzero, exp32, gemm, is_tame, mix_rows, tanh32"
+_KERNELS = "address, at, compress, count_nonzero, exp32, gemm, is_tame, mix_rows, tanh32, turn"
 _HEADER = f"""import numpy as np
 from numba import njit, types
 
@@ -63,6 +64,8 @@ class NumbaBackend:
         self.plan = plan(lowered, groups, layout.is_view, lambda op: not layout.is_view(op))
         self.loops = Loops(lowered, layout, self.plan, writer)
 
+        readers = lowered.program.readers()
+        self._only_kept = {var for var in lowered.kept if not readers[var]}
         groups = [group for group in groups if not layout.is_view(group[0])]
         runs = [
             (native, list(run))
@@ -104,6 +107,8 @@ class NumbaBackend:
             lines = loops.product(op)
         else:
             lines = loops.reduction(op) if op.primitive in support.REDUCTIONS else loops.check(op)
+        if all(op.out in self._only_kept for op in group):
+            lines = ["if step == steps - 1:", *(f"    {line}" for line in lines)]
         return [f"# {', '.join(op.primitive.name for op in group)}: {op.out.shape}", *lines]
 
     def _final_copies(self) -> list[str]:
@@ -138,9 +143,8 @@ class NumbaBackend:
         for var in [*used, self._numbers]:
             label, kind = "numbers" if var is self._numbers else name(var), type_name(var.dtype)
             if var in self.offsets:
-                fixed.append(
-                    f"{label} = at(address(workspace, {kind}), {self.offsets[var] // var.dtype.itemsize})"
-                )
+                offset = self.offsets[var] // var.dtype.itemsize
+                fixed.append(f"{label} = at(address(workspace, {kind}), {offset})")
             elif var in self.lowered.state:
                 fixed.append(f"{label} = address({name((var, 'array'))}, {kind})")
             else:
@@ -180,26 +184,28 @@ class NumbaBackend:
     def _build_driver(self, native_source: str, calls: list[str], whole: bool) -> None:
         name, lowered = self.writer.name, self.lowered
         inputs, results = [*lowered.varying, *lowered.state], lowered.results
-        flat = [
-            f"np.array([{name(v)}], np.{v.dtype.type.__name__})" if v.weak else f"{name(v)}.ravel()"
-            for v in self.arrays
-        ]
+        scope: dict[str, Any] = self.writer.scope | {"workspace": self.workspace, "view": view}
+        flat, before = [], []
+        for var in self.arrays:
+            if var.weak:
+                flat.append(name((var, "box"), f"{name(var)}_box"))
+                scope[flat[-1]] = np.zeros(1, var.dtype)
+                before.append(f"    {flat[-1]}[0] = {name(var)}")
+            else:
+                flat.append(f"{name(var)}.ravel()")
         lines = [
             *['@np.errstate(all="ignore")'] * (not whole),
             f"def call(steps, {self.parameters}):",
             *(f"    {line}" for line in calls),
             "    return done\n\n",
             f"def step({', '.join(map(name, inputs))}):",
-            *(f"    {name(v)} = np.empty({v.shape}, np.{v.dtype.type.__name__})" for v in results),
+            *before,
+            *(f"    {name(v)} = np.empty({v.shape}, {literal(v.dtype)})" for v in results),
             f"    if not call(1, {', '.join(flat)}):",
             f"        failed({', '.join(map(name, inputs))})",
             f"    return [{', '.join(map(name, results))}]\n",
         ]
-        scope = self.writer.scope | {
-            "workspace": self.workspace,
-            "view": view,
-            "failed": self._raise,
-        }
+        scope["failed"] = self._raise
         exec(compile("\n".join(lines), "<tm.jit>", "exec"), scope)
         self.source = f"{native_source}\n\n" + "\n".join(lines)
         self.step: Callable[..., list[Any]] = scope["step"]

@@ -17,9 +17,16 @@ for _name in ("sgemm", "dgemm"):
     )
 
 f32 = np.float32
-_VECTOR_BITS = 512
+_VECTOR_BITS, _PACKED = 512, 16
 # Sums of products of such numbers cannot overflow.
 _TAME = 1e12
+
+
+def _repeated(builder: Any, x: Any, lanes: int) -> Any:
+    one = builder.insert_element(
+        ir.Constant(ir.VectorType(x.type, lanes), None), x, ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
 
 
 @intrinsic
@@ -124,12 +131,7 @@ def mix_rows(
             source = builder.gep(args[1], [builder.mul(row, args[2])])
             weight = builder.load(builder.gep(args[4], [loop.index]))
             for total, (offset, lanes) in zip(sums, pieces, strict=True):
-                one = builder.insert_element(
-                    ir.Constant(ir.VectorType(number, lanes), None), weight, ir.IntType(32)(0)
-                )
-                every = builder.shuffle_vector(
-                    one, one, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
-                )
+                every = _repeated(builder, weight, lanes)
                 term = builder.fmul(
                     every,
                     builder.load(vector(source, offset, lanes), align=align),
@@ -160,26 +162,73 @@ def is_tame(x: Any, size: int) -> bool:
     return tame
 
 
+@intrinsic
+def _pack_sixteen(context: Any, x: Any, first: Any, columns: Any, values: Any) -> Any:
+    """Store the nonzero ones of x[:16] and their columns side by side, and count them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        index, bits = ir.IntType(32), x.dtype.bitwidth
+        numbers = ir.VectorType(context.get_value_type(x.dtype), _PACKED)
+        entries = builder.load(builder.bitcast(args[0], numbers.as_pointer()), align=bits // 8)
+        nonzero = builder.fcmp_unordered("!=", entries, ir.Constant(numbers, None))
+        steps = ir.Constant(ir.VectorType(index, _PACKED), list(range(_PACKED)))
+        places = builder.add(steps, _repeated(builder, args[1], _PACKED))
+        for vector, target, suffix in ((entries, args[3], f"f{bits}"), (places, args[2], "i32")):
+            kind = ir.FunctionType(ir.VoidType(), [vector.type, target.type, nonzero.type])
+            name = f"llvm.masked.compressstore.v{_PACKED}{suffix}"
+            store = cgutils.get_or_insert_function(builder.module, kind, name)
+            builder.call(store, [vector, target, nonzero])
+        count = builder.ctpop(builder.bitcast(nonzero, ir.IntType(_PACKED)))
+        return builder.zext(count, context.get_value_type(types.intp))
+
+    return types.intp(x, types.int32, columns, values), emit
+
+
+_pack: Any = _pack_sixteen
+_at: Any = at
+
+
 @njit(error_model="numpy")
-def compress(x: Any, shape: Any, strides: Any, starts: Any, columns: Any, values: Any) -> None:
+def compress(x: Any, height: int, width: int, starts: Any, columns: Any, values: Any) -> None:
     """List the nonzero entries of each row. There is no branch for the processor to guess."""
-    count = 0
-    for row in range(shape[0]):
+    count, packed = 0, width - width % _PACKED
+    for row in range(height):
         starts[row] = count
-        for column in range(shape[1]):
-            value = x[row * strides[0] + column * strides[1]]
-            columns[count], values[count] = column, value
-            count += value != 0
-    starts[shape[0]] = count
+        for j in range(0, packed, _PACKED):
+            count += _pack(_at(x, row * width + j), j, _at(columns, count), _at(values, count))
+        for j in range(packed, width):
+            columns[count], values[count] = j, x[row * width + j]
+            count += values[count] != 0
+    starts[height] = count
+
+
+@njit(error_model="numpy")
+def turn(height: int, width: int, lists: Any, starts: Any, rows: Any, values: Any) -> None:
+    """From the lists that `compress` made of a matrix, those of its transpose."""
+    old_starts, columns, old_values = lists
+    for j in range(width + 2):
+        starts[j] = 0
+    for i in range(old_starts[height]):
+        starts[columns[i] + 2] += 1
+    for j in range(2, width + 2):
+        starts[j] += starts[j - 1]
+    for row in range(height):
+        for i in range(old_starts[row], old_starts[row + 1]):
+            place = starts[columns[i] + 1]
+            starts[columns[i] + 1] = place + 1
+            rows[place], values[place] = row, old_values[i]
 
 
 @intrinsic
-def _two_to_the(context: Any, exponent: Any) -> Any:
+def _power_of_two(context: Any, exponent: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.shl(builder.add(args[0], ir.IntType(32)(127)), ir.IntType(32)(23))
         return builder.bitcast(bits, ir.FloatType())
 
     return types.float32(types.int32), emit
+
+
+_two_to_the: Any = _power_of_two
 
 
 @njit(error_model="numpy", forceinline=True)

@@ -160,7 +160,7 @@ class Loops:
             return [
                 *outer, *_indented([f"{target} = 0"], len(outer)),
                 *every, *_indented([f"{target} += {value}"], len(every)),
-                *(outer + _indented([f"{target} = {target}{divisor}"], len(outer)) if divisor else []),
+                *(outer + _indented([f"{target} = {target}{divisor}"], len(outer))) * bool(divisor),
             ]  # fmt: skip
         else:
             start, step = "0.0" if out.dtype.kind == "f" else "0", f"{total} + {value}"
@@ -227,27 +227,36 @@ class Loops:
             tame = f"({known} or {tame})"
             sparse.insert(0, f"{known} = 1")
         # A zero times NaN is NaN, so zeros are skipped only beside tame numbers.
-        test = f"count_nonzero({self.pointer(a)}, {a.size}) <= {int(_MOST_NONZERO * a.size)} and {tame}"
+        most = int(_MOST_NONZERO * a.size)
+        test = f"count_nonzero({self.pointer(a)}, {a.size}) <= {most} and {tame}"
         return [*lines, f"if {test}:", *_indented(sparse), "else:", *_indented(dense)]
 
-    def _sparse_product(self, a: Var, b: Var, out: str, adds: bool) -> list[str]:
-        (m, _), n = a.shape, b.shape[1]
+    def _lists(self, height: int, size: int, dtype: np.dtype) -> list[str]:
+        """Room for the start of each row's list, and for the columns and values in the lists."""
         lists = [
-            Var((m + 1,), np.dtype("i8"), "starts"),
-            Var((a.size + 1,), np.dtype("i4"), "columns"),
-            Var((a.size + 1,), a.dtype, "values"),
+            Var((height + 2,), np.dtype("i8"), "starts"),
+            Var((size + 1,), np.dtype("i4"), "columns"),
+            Var((size + 1,), dtype, "values"),
         ]
         self.scratch += lists
-        starts, columns, values = map(self.base, lists)
-        width = _ROW_BYTES // a.dtype.itemsize
+        return list(map(self.base, lists))
+
+    def _sparse_product(self, a: Var, b: Var, out: str, adds: bool) -> list[str]:
+        (m, k), n = a.shape, b.shape[1]
+        starts, columns, values = self._lists(m, a.size, a.dtype)
+        lists, width = f"{starts}, {columns}, {values}", _ROW_BYTES // a.dtype.itemsize
+        if self.layout.is_contiguous(a):
+            lines = [f"compress({self.pointer(a)}, {m}, {k}, {lists})"]
+        else:
+            stored = ", ".join(self._lists(k, a.size, a.dtype))
+            lines = [f"compress({self.pointer(a)}, {k}, {m}, {stored})"]
+            lines.append(f"turn({k}, {m}, ({stored}), {lists})")
 
         def mix(start: str, width: int) -> str:
+            pointers = f"at({out}, {n} * j + {start}), at({self.pointer(b)}, {start})"
             rows = f"{columns}, {values}, ({starts}[j], {starts}[j + 1])"
-            return f"mix_rows(at({out}, {n} * j + {start}), at({self.pointer(b)}, {start}), {n}, {rows}, {width}, {adds})"
+            return f"mix_rows({pointers}, {n}, {rows}, {width}, {adds})"
 
-        lines = [
-            f"compress({self.pointer(a)}, {a.shape}, {self.layout.strides(a)}, {starts}, {columns}, {values})"
-        ]
         each_row = [f"for j in range({m}):", *[f"    if {starts}[j] < {starts}[j + 1]:"] * adds]
         if n >= width:
             lines += [f"for k in range(0, {n - n % width}, {width}):", *_indented(each_row)]
