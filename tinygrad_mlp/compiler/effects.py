@@ -103,7 +103,7 @@ class Effects:
                 raise refuse(
                     name,
                     f"it both reads and changes `{name}`, which a compiled step would not change "
-                    "again. Pass it as an argument, or keep it in a Tensor and assign to its .data.",
+                    "again. Pass it in, or keep it in a Tensor and assign to its .data.",
                 )
 
         for slot in changed:

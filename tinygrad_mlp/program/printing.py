@@ -98,6 +98,8 @@ def expression(op: Op, text: Callable[[Operand], str], function: Callable[[Op], 
     if name in OPERATORS and (typed or op.out.weak):
         return f" {OPERATORS[name]} ".join(args)
     x = args[0]
+    if getattr(op.args[0], "weak", False) and not op.out.weak:
+        x = f"np.asarray{x}"  # a Python number has none of an array's methods
     match name:
         case "negative":
             return f"-{x}"
