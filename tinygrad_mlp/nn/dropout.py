@@ -1,7 +1,5 @@
 """Dropout."""
 
-from numbers import Real
-
 import numpy as np
 
 from ..autograd.primitive import Value
@@ -18,7 +16,7 @@ class Dropout(Module):
     """
 
     def __init__(self, p: float = 0.5, *, rng: Seed = None) -> None:
-        if not (isinstance(p, Real) and 0 <= float(p) <= 1):
+        if not (isinstance(p, int | float | np.number) and 0 <= float(p) <= 1):
             raise ValueError(f"p is the share of entries to drop, from 0 to 1, not {p!r}")
         self.p = float(p)
         self.rng = np.random.default_rng(rng)
