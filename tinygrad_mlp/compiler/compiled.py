@@ -50,8 +50,8 @@ _compiled = Primitive("jit", lambda _, value: value, [_no_way_back])
 
 
 class Compiled:
-    def __init__(self, trace: Trace, wanted: str | None) -> None:
-        lowered = lower(trace)
+    def __init__(self, trace: Trace, wanted: str | None, key: object) -> None:
+        self.key, lowered = key, lower(trace)
         self.trace, self.backend = trace, _backend(lowered, wanted)
         self._results = lowered.results
         self._state = [trace.state[var] for var in lowered.state]

@@ -88,12 +88,10 @@ class Jit:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if tracer.get() is not None or is_differentiating():
             return self._function(*args, **kwargs)  # the outer function records it
-        key = [(x.shape, x.dtype) for x in args if type(x) is np.ndarray]
-        if len(key) == len(args) and not kwargs:
-            for compiled in self._cache.get((is_recording(), *key), ()):
-                if compiled.is_valid():
-                    self._last = compiled
-                    return compiled(args)
+        key = [(x.shape, x.dtype) if type(x) is np.ndarray else None for x in args]
+        last = self._last
+        if last and not kwargs and (is_recording(), *key) == last.key and last.is_valid():
+            return last(args)
         if any(
             isinstance(x, Tensor) and x._is_live() and not x.is_leaf for x in leaves((args, kwargs))
         ):
@@ -130,7 +128,7 @@ class Jit:
                     raise
                 self._floats_vary = False
                 return self._prepare(args, kwargs)
-            compiled = Compiled(traced, self._backend)
+            compiled = Compiled(traced, self._backend, key)
             variants[:] = [compiled, *variants[: _MOST_VARIANTS - 1]]
             if len(self._cache) > _MOST_SIGNATURES:
                 del self._cache[next(iter(self._cache))]

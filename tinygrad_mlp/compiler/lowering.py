@@ -46,6 +46,13 @@ class Lowered:
     def kept(self) -> list[Var]:
         return [var for g in self.gradients if g for var in (g.a, g.b) if var]
 
+    def data(self) -> set[Var]:
+        """What varies from step to step but does not depend on the state, such as a batch."""
+        found, learned = set(self.varying), set(self.state)
+        for op in self.ops:
+            (found if learned.isdisjoint(op.reads) else learned).add(op.out)
+        return found
+
     @property
     def program(self) -> Program:
         return Program(self.ops, [*self.results, *self.updates, *self.kept])

@@ -8,36 +8,19 @@ import numpy as np
 from ..autograd.ops import arithmetic, products, reductions, shape
 from ..program.printing import literal
 from ..program.program import Op, Operand, Var
+from . import products as kernels
 from .fusion import grouped
 from .lowering import Lowered, add_matmul
 from .memory import aligned, plan
-from .repairs import with_masks_on_demand
+from .numpy_passes import with_dot_products, with_masks_on_demand
 from .writer import Writer
 
 # A chain on larger arrays runs block by block, so that its passes stay in the processor's cache.
 _BLOCK = 32_768
-_MOST_NONZERO, _SMALL_PRODUCT = 0.35, 1_000_000
+_LARGE_PRODUCT = 10_000_000
+_PRODUCTS = ("add_outer", "add_product", "product_of_columns", "product_of_rows", "used_columns")
 _REDUCERS = {reductions.sum_: "add", reductions.max_: "maximum", reductions.min_: "minimum"}
 _COPIES = (shape.copy, shape.astype, reductions.spread)
-
-
-def add_outer(w: np.ndarray, a: np.ndarray, b: np.ndarray, scratch: np.ndarray) -> None:
-    """w += a @ b for one sample. A row whose input is zero is skipped, unless b holds a NaN."""
-    rows = (a[:, 0] != 0).nonzero()[0]
-    n = len(rows)
-    if n > _MOST_NONZERO * len(a) or not np.vdot(b, b) < np.inf:
-        w += np.dot(a, b, out=scratch)
-        return
-    picked = w.take(rows, 0, scratch[:n], "clip")
-    picked += np.dot(a.take(rows, 0), b, out=scratch[n : 2 * n])
-    w[rows] = picked
-
-
-def add_product(w: np.ndarray, a: np.ndarray, b: np.ndarray, scratch: np.ndarray) -> None:
-    """w += a @ b, a block of rows at a time, so that each is added while it is in the cache."""
-    for start in range(0, len(w), len(scratch)):
-        rows = w[start : start + len(scratch)]
-        rows += np.matmul(a[start : start + len(scratch)], b, out=scratch[: len(rows)])
 
 
 def _ufunc(op: Op) -> Any:
@@ -63,8 +46,8 @@ class NumpyBackend:
     name = "numpy"
 
     def __init__(self, lowered: Lowered) -> None:
-        self.lowered = lowered = with_masks_on_demand(lowered)
-        self.writer = writer = Writer({"add_outer", "add_product", "kept"})
+        self.lowered = lowered = with_dot_products(with_masks_on_demand(lowered))
+        self.writer = writer = Writer({*_PRODUCTS, "kept"})
         inputs = ", ".join(map(writer.name, [*lowered.varying, *lowered.state]))
         groups = grouped(
             lowered.ops,
@@ -72,10 +55,12 @@ class NumpyBackend:
             lambda op: op.primitive.view or op.out.size == 1,
         )
         self.plan = plan(lowered, groups, lambda op: op.primitive.view, _writes_in_place)
+        self._makers, self._data = lowered.program.makers(), lowered.data()
+        self._spans: dict[Var, str] = {}
         self.kept: list[Any] = []
         self._numbers: dict[str, str] = {}
         writer.scope |= {writer.name(b): aligned(b.shape, b.dtype) for b in self.plan.buffers}
-        writer.scope |= {"add_outer": add_outer, "add_product": add_product, "kept": self.kept}
+        writer.scope |= {name: getattr(kernels, name) for name in _PRODUCTS} | {"kept": self.kept}
 
         lines = [line for group in groups for line in self._group(group)]
         for new, old in lowered.updates.items():
@@ -120,12 +105,14 @@ class NumpyBackend:
             return [f"{name(op.out)} = np.array({text(op.args[0])})"]
         return [f"{name(op.out)} = {self.writer.call(op, text)}"]
 
-    def _typed(self, x: Operand, dtype: np.dtype) -> str | None:
-        """A number as a 0-d array, which a ufunc takes in much faster."""
+    def _typed(self, x: Operand, op: Op) -> str | None:
+        """A number as an array, which a ufunc takes in much faster. np.maximum wants a row."""
+        dtype = op.out.dtype
         if type(x) not in (int, float) or dtype.kind != "f":
             return None
-        name = self.writer.name((repr(x), dtype), f"c_{x:.3g}".replace("-", "minus_"))
-        self._numbers[name] = f"{name} = np.array({literal(x)}, {literal(dtype)})\n"
+        row = op.out.shape[-1:] if _ufunc(op) in (np.maximum, np.minimum) else ()
+        name = self.writer.name((repr(x), dtype, row), f"c_{x:.3g}".replace("-", "minus_"))
+        self._numbers[name] = f"{name} = np.full({row}, {literal(x)}, {literal(dtype)})\n"
         return name
 
     def _reduction(self, op: Op, text: Callable[[Operand], str]) -> str:
@@ -140,10 +127,10 @@ class NumpyBackend:
         args = list(map(text, op.args))
         if ufunc := _ufunc(op):
             if {var.dtype for var in op.reads if not var.weak} == {op.out.dtype}:
-                args = [
-                    self._typed(x, op.out.dtype) or a for x, a in zip(op.args, args, strict=True)
-                ]
-            return [f"{name} = np.{ufunc.__name__}({', '.join(args)}, out={out})"]
+                args = [self._typed(x, op) or a for x, a in zip(op.args, args, strict=True)]
+            # By position it is quicker, but NumPy wants the keyword for these two.
+            out = f"out={out}" if ufunc in (np.maximum, np.minimum) else out
+            return [f"{name} = np.{ufunc.__name__}({', '.join(args)}, {out})"]
         if op.primitive in _COPIES:
             return [f"{name} = {out}", f"{name}[...] = {args[0]}"]
         if op.primitive.forward is np.where:
@@ -157,20 +144,35 @@ class NumpyBackend:
                 f"{name}[...] = {args[2]}",
                 f"np.copyto({name}, {args[1]}, where={mask})",
             ]
+        if op.primitive in (products.matmul, add_matmul):
+            return self._product(op, name, out, args)
+        return [f"{name} = {self._reduction(op, text)}, out={out})"]
+
+    def _product(self, op: Op, name: str, out: str, args: list[str]) -> list[str]:
+        a, b = op.args[-2:]
+        if len(a.shape) != 2 or len(b.shape) != 2:
+            return [f"{name} = np.matmul({args[0]}, {args[1]}, {out})"]
+        (height, depth), width = a.shape, b.shape[1]
+        lines, span = [], ""
+        turned = a in self._makers and self._makers[a].primitive is shape.transpose
+        data = self._makers[a].args[0] if turned else a
+        large = a.size * width > _LARGE_PRODUCT and min(a.shape) > 1
+        if data in self._data and large and a.dtype.name in ("float32", "float64"):
+            if data not in self._spans:
+                self._spans[data] = self.writer.name((data, "span"), "span")
+                lines.append(f"{self._spans[data]} = used_columns({self.writer.text(data)})")
+            span = self._spans[data]
+
         if op.primitive is products.matmul:
-            a, b = op.args
-            small = len(a.shape) == 2 == len(b.shape) and 1 in a.shape
-            return [f"{name} = np.{'dot' if small else 'matmul'}({args[0]}, {args[1]}, out={out})"]
-        if op.primitive is not add_matmul:
-            return [f"{name} = {self._reduction(op, text)}, out={out})"]
-        (height, width), depth = op.out.shape, op.args[1].shape[1]
-        if depth > 1:  # below a million multiplications, OpenBLAS does not repack its operands
-            height = max(_SMALL_PRODUCT // (width * depth), 1)
-            height = height if height >= 64 else op.out.shape[0]
+            if span:
+                function = "product_of_rows" if turned else "product_of_columns"
+                return [*lines, f"{name} = {function}({args[0]}, {args[1]}, {out}, {span})"]
+            function = f"{args[0]}.dot(" if 1 in a.shape else f"np.matmul({args[0]}, "
+            return [f"{name} = {function}{args[1]}, {out})"]
         scratch = self.writer.held(aligned((height, width), op.out.dtype), "scratch")
-        start = [f"{name}[...] = {args[0]}"] * (out != args[0])
-        call = f"add_{'product' if depth > 1 else 'outer'}({name}, {args[1]}, {args[2]}, {scratch})"
-        return [f"{name} = {out}", *start, call]
+        lines += [f"{name} = {out}", *[f"{name}[...] = {args[0]}"] * (out != args[0])]
+        operands = f"{name}, {args[1]}, {args[2]}, {scratch}" + f", {span}" * bool(span and turned)
+        return [*lines, f"add_{'product' if depth > 1 else 'outer'}({operands})"]
 
     def _in_blocks(self, group: list[Op]) -> list[str]:
         name, full = self.writer.name, group[0].out.shape

@@ -20,6 +20,7 @@ _OF_FLOAT32 = {"exp": "exp32({0})", "tanh": "tanh32({0})"}
 # Other numbers are read from memory, so that a new value needs no new machine code.
 _WRITTEN_OUT = {0, 1, -1, 2, 0.5, -0.5, math.inf, -math.inf}
 _MOST_NONZERO = 0.35
+_ONE_THREAD = 262_144  # multiplications
 _ROW_BYTES = 512  # of a result that stay in registers
 
 
@@ -37,10 +38,7 @@ class Loops:
         self.numbers: list[float] = []
         self.scratch: list[Var] = []
         self.used: dict[Var, None] = {}
-        self._learned = set(lowered.state)  # values that depend on the state, unlike data
-        for op in lowered.ops:
-            if not self._learned.isdisjoint(op.reads):
-                self._learned.add(op.out)
+        self._data = lowered.data()
         # Weights whose only update keeps track of whether they are still tame.
         fused = {
             op.args[0]
@@ -199,19 +197,15 @@ class Loops:
     def product(self, op: Op) -> list[str]:
         adds, (a, b), out = op.primitive is add_matmul, op.args[-2:], self.base(op.out)
         (m, k), n = a.shape, b.shape[1]
-        forms: Any = [self.layout.blas_form(b), self.layout.blas_form(a)]
-        sizes = (ord(forms[0][0]), ord(forms[1][0]), n, m, k, forms[0][1], forms[1][1], n)
         lines = []
         if adds and self.home(op.out) is not self.home(op.args[0]):
             lines += [
                 f"for j in range({op.out.size}):",
                 f"    {out}[j] = {self.base(op.args[0])}[j]",
             ]
-        dense = [f"gemm({self.pointer(a)}, {self.pointer(b)}, {out}, {sizes}, {adds})"]
+        dense = self._dense_product(a, b, out, adds)
         # Data is often mostly zeros, as MNIST is. That is looked at anew for each batch.
-        may_be_sparse = (
-            a not in self._learned and self.layout.is_dense(a) and self.layout.is_contiguous(b)
-        )
+        may_be_sparse = a in self._data and self.layout.is_dense(a) and self.layout.is_contiguous(b)
         flag = None
         if adds and self.home(op.out) in self.tracked:
             flag = f"{self.base(self.tame)}[{self.tracked.index(self.home(op.out))}]"
@@ -230,6 +224,24 @@ class Loops:
         most = int(_MOST_NONZERO * a.size)
         test = f"count_nonzero({self.pointer(a)}, {a.size}) <= {most} and {tame}"
         return [*lines, f"if {test}:", *_indented(sparse), "else:", *_indented(dense)]
+
+    def _dense_product(self, a: Var, b: Var, out: str, adds: bool) -> list[str]:
+        """A small product goes in pieces that BLAS does not wake its other threads for."""
+        (m, k), n = a.shape, b.shape[1]
+        forms: Any = [self.layout.blas_form(b), self.layout.blas_form(a)]
+        pieces = -(-m * k * n // _ONE_THREAD)
+        height, lines = -(-m // pieces) if pieces <= 4 else m, []
+        for row in range(0, m, height):
+            flags, gaps = [ord(form[0]) for form in forms], [form[1] for form in forms]
+            sizes = (*flags, n, min(height, m - row), k, *gaps, n)
+            left = (
+                f"at({self.pointer(a)}, {row * self.layout.strides(a)[0]})"
+                if row
+                else self.pointer(a)
+            )
+            target = f"at({out}, {row * n})" if row else out
+            lines.append(f"gemm({left}, {self.pointer(b)}, {target}, {sizes}, {adds})")
+        return lines
 
     def _lists(self, height: int, size: int, dtype: np.dtype) -> list[str]:
         """Room for the start of each row's list, and for the columns and values in the lists."""
@@ -258,12 +270,10 @@ class Loops:
             return f"mix_rows({pointers}, {n}, {rows}, {width}, {adds})"
 
         each_row = [f"for j in range({m}):", *[f"    if {starts}[j] < {starts}[j + 1]:"] * adds]
-        if n >= width:
-            lines += [f"for k in range(0, {n - n % width}, {width}):", *_indented(each_row)]
-            lines += _indented([mix("k", width)], len(each_row) + 1)
-        if n % width:
-            lines += [*each_row, *_indented([mix(str(n - n % width), n % width)], len(each_row))]
-        return lines
+        tiles = [f"for k in range(0, {n - n % width}, {width}):", f"    {mix('k', width)}"]
+        rest = [mix(str(n - n % width), n % width)]
+        body = tiles * (n >= width) + rest * (n % width > 0)
+        return [*lines, *each_row, *_indented(body, len(each_row))]
 
 
 def _as_numpy_sees_it(x: Operand) -> Any:

@@ -1,4 +1,4 @@
-"""For the NumPy back end: work out a mask of unselected entries only if a NaN turns up."""
+"""Passes for the NumPy back end, where every call and every pass over memory counts."""
 
 import math
 from dataclasses import replace
@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.ops import selection
+from ..autograd.ops import arithmetic, reductions, selection
 from ..autograd.primitive import Primitive, Value
-from ..program.passes import without_dead_code
+from ..program.passes import rewritten, without_dead_code
 from ..program.program import Op, Program, Var
 from .lowering import Lowered, interpret
 
@@ -26,6 +26,8 @@ without_nan = Primitive("without_nan", _without_nan, view=True)
 
 
 def with_masks_on_demand(lowered: Lowered) -> Lowered:
+    """Work out a mask of unselected entries only if a NaN turns up."""
+
     def is_clearing(op: Op) -> bool:
         mask, part = op.args[:2] if op.primitive is selection.cleared else (None, None)
         fits = isinstance(part, Var) and (part.shape, part.dtype) == (op.out.shape, op.out.dtype)
@@ -52,3 +54,23 @@ def with_masks_on_demand(lowered: Lowered) -> Lowered:
 
     ops = [on_demand(op) if is_clearing(op) else op for op in lowered.ops]
     return replace(lowered, ops=without_dead_code(Program(ops, outputs)).ops)
+
+
+vdot = Primitive("vdot", np.vdot)
+# BLAS sums in order, which is accurate enough for this many terms.
+_LONGEST_DOT = 4096
+
+
+def with_dot_products(lowered: Lowered) -> Lowered:
+    """(a * b).sum() is one call."""
+
+    def rewrite(op: Op, makers: dict[Var, Op]) -> Op:
+        product = makers.get(op.args[0]) if op.primitive is reductions.sum_ else None
+        if product and product.primitive is arithmetic.multiply and op.out.shape == ():
+            kinds = {(np.shape(x), getattr(x, "dtype", None)) for x in product.args}
+            small = product.out.size <= _LONGEST_DOT and op.out.dtype.kind == "f"
+            if small and kinds == {(product.out.shape, op.out.dtype)}:
+                return Op(vdot, product.args, {}, op.out)
+        return op
+
+    return replace(lowered, ops=without_dead_code(rewritten(lowered.program, rewrite)).ops)
