@@ -93,7 +93,7 @@ def run_backward(root: Node, seed: Value, retain_graph: bool) -> None:
     for node, tensor, g in held:
         if node.primitive is not None or type(g) is not np.ndarray or g.base is not None:
             g = g._as_array() if is_symbol(g) else np.array(g, order="C")
-        if node.primitive is None and tensor.grad is not None:
+        if node.primitive is None and tensor._grad is not None and tensor.grad is not None:
             g += tensor.grad
         tensor._grad = g
     if not retain_graph:

@@ -20,6 +20,7 @@ from .tracing import Lazy, example_of, is_symbol, tracer
 # A chain that needs no gradient is recorded only to be shown and replayed. Past these lengths its
 # history is dropped, so that `correct += (y.argmax(1) == labels).sum()` does not hold every graph.
 _MAX_IDLE, _MAX_IDLE_HOLDING_GRAPH = 2000, 32
+_USUAL = {np.dtype(np.float32), np.dtype(np.float64)}
 
 
 def _in_place(primitive: Primitive) -> Callable[["Tensor", Value], "Tensor"]:
@@ -84,6 +85,8 @@ class Tensor(ArrayLike):
                 if arg._formula is not None:
                     in_formula = True
                 arg = arg._value
+            elif type(arg) is np.ndarray and arg.dtype in _USUAL:
+                arg = arg.copy("K") if recording else arg
             elif type(arg) is not float and type(arg) is not int:  # these keep float32 float32
                 arg = arg._as_operand() if is_symbol(arg) else as_real_array(arg, copy=recording)
             values.append(arg)

@@ -12,7 +12,7 @@ from . import products as kernels
 from .fusion import grouped
 from .lowering import Lowered, add_matmul
 from .memory import aligned, plan
-from .numpy_passes import with_dot_products, with_masks_on_demand
+from .numpy_passes import with_dot_products, with_early_copies, with_masks_on_demand
 from .writer import Writer
 
 # A chain on larger arrays runs block by block, so that its passes stay in the processor's cache.
@@ -46,7 +46,7 @@ class NumpyBackend:
     name = "numpy"
 
     def __init__(self, lowered: Lowered) -> None:
-        self.lowered = lowered = with_dot_products(with_masks_on_demand(lowered))
+        self.lowered = lowered = with_dot_products(with_masks_on_demand(with_early_copies(lowered)))
         self.writer = writer = Writer({*_PRODUCTS, "kept"})
         inputs = ", ".join(map(writer.name, [*lowered.varying, *lowered.state]))
         groups = grouped(

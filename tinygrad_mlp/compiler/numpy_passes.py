@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.ops import arithmetic, reductions, selection
+from ..autograd.ops import arithmetic, reductions, selection, shape
 from ..autograd.primitive import Primitive, Value
-from ..program.passes import rewritten, without_dead_code
+from ..program.passes import CHECKS, rewritten, without_dead_code
 from ..program.program import Op, Program, Var
 from .lowering import Lowered, interpret
 
@@ -74,3 +74,18 @@ def with_dot_products(lowered: Lowered) -> Lowered:
         return op
 
     return replace(lowered, ops=without_dead_code(rewritten(lowered.program, rewrite)).ops)
+
+
+def with_early_copies(lowered: Lowered) -> Lowered:
+    """A batch that is kept for `.grad` is copied first, so that the copy warms the cache."""
+    if any(op.primitive in CHECKS for op in lowered.ops):
+        return lowered  # a step that fails must leave the last step's gradients alone
+    copies = {
+        op.args[0]: op
+        for op in lowered.ops
+        if op.primitive is shape.copy and op.out in lowered.kept and op.args[0] in lowered.varying
+    }
+    first = [op for var, op in copies.items() if var.shape]
+    others = {op.args[0]: op.out for op in first}
+    rest = [op.substituted(others) for op in lowered.ops if op not in first]
+    return replace(lowered, ops=[*first, *rest])

@@ -61,9 +61,10 @@ def cross_entropy(logits: Value, target: Value) -> Tensor:
 
 
 def _batch_size(y: Tensor) -> int:
-    if y.ndim > 1 and not len(y):
-        raise ValueError(f"a loss needs at least one sample, but the shape is {y.shape}")
-    return len(y) if y.ndim > 1 else 1
+    shape = y.shape
+    if len(shape) > 1 and not shape[0]:
+        raise ValueError(f"a loss needs at least one sample, but the shape is {shape}")
+    return shape[0] if len(shape) > 1 else 1
 
 
 def _target_for(y: Tensor, t: Value) -> Value:

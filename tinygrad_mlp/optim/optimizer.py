@@ -43,7 +43,7 @@ class Optimizer:
 
     def zero_grad(self) -> None:
         for p in self.params:
-            p.grad = None
+            p._grad = None
 
     def step(self) -> None:
         raise NotImplementedError

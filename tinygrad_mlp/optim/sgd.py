@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.operands import is_unshared
+from ..autograd.operands import as_real_array, is_unshared
 from ..autograd.tensor import Tensor
 from ..autograd.tracing import setting, tracer
 from .optimizer import Optimizer, non_negative
@@ -30,34 +30,43 @@ class SGD(Optimizer):
         self._steps = 0
 
     def step(self) -> None:
-        compiler, rate = tracer.get(), setting(lambda: -self._lr)
+        compiler = tracer.get()
+        rate = setting(lambda: -self._lr) if compiler else -self._lr
         for p, v in zip(self.params, self._velocities, strict=True):
-            if p.grad is None:
+            g = p.grad
+            if g is None:
                 continue
-            if np.shape(p.grad) != p.shape:
-                raise ValueError(f"a parameter has shape {p.shape}, its .grad {np.shape(p.grad)}")
+            if type(g) is not np.ndarray:
+                g = as_real_array(g)
+            if g.shape != p._value.shape:
+                raise ValueError(f"a parameter has shape {p.shape}, but its .grad {g.shape}")
             if compiler:
-                self._update(p, v, rate)
+                self._update(p, g, v, rate)
             else:
-                self._update_in_blocks(p, v)
+                self._update_in_blocks(p, g, v._value)
         if compiler and self.momentum:
             compiler.after_steps(self._count, at_least_every=_FLUSH_EVERY)
         elif self.momentum:
             self._count(1)
 
-    def _update(self, p: Tensor, v: Tensor, rate: float) -> None:
-        g = p.grad + self.weight_decay * p.data if self.weight_decay else p.grad
+    def _update(self, p: Tensor, g: np.ndarray, v: Tensor, rate: float) -> None:
+        g = g + self.weight_decay * p.data if self.weight_decay else g
         if self.momentum:
             g = v.data = self.momentum * v.data + g
         p.data += g * rate
 
-    def _update_in_blocks(self, p: Tensor, v: Tensor) -> None:
-        """The same, with no large temporary arrays."""
+    def _update_in_blocks(self, p: Tensor, g: np.ndarray, v: np.ndarray) -> None:
+        """The same, with no large temporary arrays, and in place if nobody else can see p."""
         new = p._value if is_unshared(p) else np.empty_like(p._value)
-        w, g = p._value, np.asarray(p.grad)
-        for rows in _blocks(w):
-            np.add(w[rows], self._direction(w[rows], g[rows], v._value[rows]), out=new[rows])
-        p._assign(new)
+        w = p._value
+        if self.momentum or self.weight_decay:
+            for rows in _blocks(w):
+                np.add(w[rows], self._direction(w[rows], g[rows], v[rows]), new[rows])
+        else:
+            np.add(w, g * -self._lr, new)
+        p._stamp = None
+        if new is not w:
+            p._assign(new)
 
     def _count(self, steps: int) -> None:
         self._steps += steps

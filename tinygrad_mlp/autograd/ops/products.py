@@ -18,8 +18,8 @@ def as_operand(x: Value) -> Value:
 
 def _matmul(a: Value, b: Value) -> Value:
     # For an outer product, as in the weight gradient of one sample, np.dot is much faster.
-    if getattr(a, "shape", ())[1:] == (1,) and np.shape(b)[:-1] == (1,):
-        return np.dot(a, b)
+    if type(a) is np.ndarray is type(b) and a.shape[1:] == (1,) == b.shape[:-1]:
+        return a.dot(b)
     return np.matmul(a, b)
 
 
@@ -32,7 +32,7 @@ def _left_gradient(g: Value, out: Value, a: Value, b: Value) -> Value:
         return g * b if a.ndim == 1 else matmul(g[..., None], b[None, :])
     if a.ndim == 1:
         return matmul(b, g) if b.ndim == 2 else matmul(b, g[..., None])[..., 0]
-    return matmul(g, _swapped(b))
+    return g @ _swapped(b)
 
 
 def _right_gradient(g: Value, out: Value, a: Value, b: Value) -> Value:
