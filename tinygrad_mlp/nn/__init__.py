@@ -9,12 +9,17 @@ from .losses import (
     euclidean_loss,
 )
 from .module import Module
+from .normalization import BatchNorm, LayerNorm
+from .warp import RandomAffine
 
 __all__ = [
     "MLP",
+    "BatchNorm",
     "Dropout",
+    "LayerNorm",
     "Linear",
     "Module",
+    "RandomAffine",
     "ReLU",
     "Sequential",
     "Sigmoid",

@@ -5,8 +5,7 @@ import numpy as np
 from ..autograd.primitive import Value
 from ..autograd.tensor import Tensor, as_tensor
 from ..autograd.tracing import feed
-from .layers import Seed
-from .module import Module
+from .module import Module, Seed
 
 
 class Dropout(Module):

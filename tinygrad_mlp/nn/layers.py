@@ -10,9 +10,9 @@ import numpy as np
 from ..autograd import functions
 from ..autograd.primitive import Value
 from ..autograd.tensor import Tensor
-from .module import Module
-
-Seed = int | np.random.Generator | None
+from .dropout import Dropout
+from .module import Module, Seed
+from .normalization import NORMS
 
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     "linear": lambda u: u,
@@ -103,7 +103,7 @@ class MLP(Module):
     """Layer k computes u_k = y_(k−1) W_k + b_k and y_k = σ(u_k).
 
     σ is `activation` on the hidden layers and `output` on the last. `init_std` is one number, or
-    one per layer.
+    one per layer. On hidden layers, `norm` ("batch" or "layer") comes before σ and `dropout` after.
     """
 
     def __init__(
@@ -113,6 +113,8 @@ class MLP(Module):
         output: str = "linear",
         bias: bool = True,
         *,
+        norm: str | None = None,
+        dropout: float = 0.0,
         init_std: float | Sequence[float] | None = None,
         dtype: Any = np.float32,
         rng: Seed = None,
@@ -122,6 +124,8 @@ class MLP(Module):
         for name in (activation, output):
             if name not in ACTIVATIONS:
                 raise ValueError(f"unknown activation {name!r}; use {', '.join(ACTIVATIONS)}")
+        if norm not in (None, *NORMS):
+            raise ValueError(f"norm is None, 'batch' or 'layer', not {norm!r}")
         shapes = list(itertools.pairwise(sizes))
         stds = init_std if isinstance(init_std, Sequence) else [init_std] * len(shapes)
         if len(stds) != len(shapes):
@@ -133,17 +137,31 @@ class MLP(Module):
             for (n_in, n_out), std in zip(shapes, stds, strict=True)
         ]
         _number(self.layers)
+        self.norm, self.dropout = norm, dropout
+        self.norms = [NORMS[norm](size, dtype=dtype) for size in sizes[1:-1]] if norm else []
+        for k, layer in enumerate(self.norms, start=1):
+            layer.gamma.named(f"gamma{k}")
+            layer.beta.named(f"beta{k}")
+        self.dropout_layer = None if dropout == 0 else Dropout(dropout, rng=rng)
 
     def forward(self, x: Value) -> Tensor:
         y = x
         for k, layer in enumerate(self.layers, start=1):
-            sigma = ACTIVATIONS[self.output if k == len(self.layers) else self.activation]
+            is_hidden = k < len(self.layers)
+            sigma = ACTIVATIONS[self.activation if is_hidden else self.output]
             u = layer(y)._labelled(f"u{k}")
+            if is_hidden and self.norms:
+                u = self.norms[k - 1](u)._labelled(f"z{k}")
             y = sigma(u)._labelled(f"y{k}")
+            if is_hidden and self.dropout_layer is not None:
+                y = self.dropout_layer(y)
         return y
 
     def __repr__(self) -> str:
-        return f"MLP({list(self.sizes)}, activation={self.activation!r}, output={self.output!r})"
+        settings = f"activation={self.activation!r}, output={self.output!r}"
+        settings += f", norm={self.norm!r}" if self.norm else ""
+        settings += f", dropout={self.dropout}" if self.dropout else ""
+        return f"MLP({list(self.sizes)}, {settings})"
 
 
 def _number(layers: Sequence[Linear]) -> None:

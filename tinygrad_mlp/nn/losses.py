@@ -35,11 +35,14 @@ def binary_cross_entropy_with_logits(u: Value, t: Value) -> Tensor:
     return binary_cross_entropy(sigmoid(u), t)
 
 
-def cross_entropy(logits: Value, target: Value) -> Tensor:
+def cross_entropy(logits: Value, target: Value, label_smoothing: float = 0.0) -> Tensor:
     """−(1/N) Σ t ln softmax(logits), with the classes on the last axis.
 
     A target shaped like the logits holds probabilities. One without the last axis holds labels.
+    With `label_smoothing` s and K classes, t becomes (1 − s) t + s / K.
     """
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing is a share, from 0 to 1, not {label_smoothing}")
     u = as_tensor(logits)
     target = target if isinstance(target, Traced) else np.asarray(target)
     if u.ndim and target.shape == u.shape:
@@ -57,6 +60,8 @@ def cross_entropy(logits: Value, target: Value) -> Tensor:
             f"logits of shape {u.shape} need labels of shape {u.shape[:-1]} or probabilities of "
             f"shape {u.shape}, but the target has shape {target.shape}"
         )
+    if smoothing := float(label_smoothing):
+        t = (1 - smoothing) * t + smoothing / u.shape[-1]
     return -weigh(t, log_softmax(u)).sum() / _batch_size(u)
 
 

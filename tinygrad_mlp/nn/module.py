@@ -9,6 +9,8 @@ from ..autograd.mode import scope
 from ..autograd.operands import as_real_array
 from ..autograd.tensor import Tensor
 
+Seed = int | np.random.Generator | None
+
 
 class Module:
     """Holds parameters and other modules as attributes, or in lists, tuples and dicts."""

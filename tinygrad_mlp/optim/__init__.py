@@ -1,6 +1,20 @@
-"""Optimizers."""
+"""Optimizers, learning-rate schedules and gradient clipping."""
 
+from .adam import Adam, AdamW
+from .clipping import clip_grad_norm_, clip_grad_value_
 from .optimizer import Optimizer
+from .schedules import CosineAnnealingLR, OneCycleLR, Schedule, StepLR
 from .sgd import SGD
 
-__all__ = ["SGD", "Optimizer"]
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
+    "CosineAnnealingLR",
+    "OneCycleLR",
+    "Optimizer",
+    "Schedule",
+    "StepLR",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+]

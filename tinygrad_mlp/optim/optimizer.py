@@ -1,17 +1,27 @@
 """What all optimizers share."""
 
 import math
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
+import numpy as np
+
+from ..autograd.operands import as_real_array
 from ..autograd.tensor import Tensor
-from ..autograd.tracing import feed, setting
+from ..autograd.tracing import feed, setting, tracer
+from .state import fitted
+
+# Averages that decay towards zero turn subnormal, which makes arithmetic on them very slow.
+_FLUSH_EVERY = 64
+_NEGLIGIBLE = {np.dtype(np.float32): 1e-30, np.dtype(np.float64): 1e-290}
 
 
 class Optimizer:
     """Updates each of `params` once per step, however often it is listed."""
 
     # A compiled step reads these anew each time, so a change to them needs no new trace.
-    _fed = ("_lr", "_steps")
+    _fed: tuple[str, ...] = ("_lr", "_steps")
     _lr: float
 
     def __init__(self, params: Iterable[Tensor], lr: float) -> None:
@@ -31,6 +41,7 @@ class Optimizer:
         if not any(p.requires_grad for p in self.params):
             raise ValueError("none of the parameters was made with requires_grad=True")
         self.lr = lr
+        self._steps = 0
 
     @property
     def lr(self) -> float:
@@ -47,6 +58,78 @@ class Optimizer:
 
     def step(self) -> None:
         raise NotImplementedError
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """Copies of the step count, the settings and the running averages."""
+        counted = {"steps": np.array(self._steps, np.int64), "lr": np.array(self._lr)}
+        averages = {name: x.numpy().copy() for name, x in self._named_averages().items()}
+        return counted | self._numbers() | averages
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a saved state. If it does not fit, nothing is changed."""
+        arrays = fitted(state, self.state_dict())
+        lr = non_negative("lr", arrays["lr"].item())
+        self._load_numbers(arrays)
+        self._lr, self._steps = lr, arrays["steps"].item()
+        for name, average in self._named_averages().items():
+            average._assign(arrays[name])
+
+    def _averages(self) -> dict[str, list[Tensor]]:
+        """Each kind of running average, with one tensor per parameter."""
+        return {}
+
+    def _named_averages(self) -> dict[str, Tensor]:
+        kinds = self._averages().items()
+        return {f"{kind}.{k}": x for kind, tensors in kinds for k, x in enumerate(tensors)}
+
+    def _numbers(self) -> dict[str, np.ndarray]:
+        """The rest of a subclass's state, which `_load_numbers` takes back."""
+        return {}
+
+    def _load_numbers(self, state: Mapping[str, np.ndarray]) -> None:
+        pass
+
+    def _gradients(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The place in `params` and the gradient of each parameter that has one."""
+        for k, p in enumerate(self.params):
+            g = p.grad
+            if g is None:
+                continue
+            if type(g) is not np.ndarray:
+                g = as_real_array(g)
+            if g.shape != p._value.shape:
+                raise ValueError(f"a parameter has shape {p.shape}, but its .grad {g.shape}")
+            yield k, g
+
+    def _finish_step(self, has_averages: bool) -> None:
+        count = self._count_and_flush if has_averages else self._count
+        if compiler := tracer.get():
+            compiler.after_steps(count, _FLUSH_EVERY if has_averages else sys.maxsize)
+        else:
+            count(1)
+
+    def _count(self, steps: int) -> None:
+        self._steps += steps
+
+    def _count_and_flush(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps % _FLUSH_EVERY < steps:
+            self._flush()
+
+    def _flush(self) -> None:
+        for average in self._named_averages().values():
+            flush(average)
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
+    """A running average at its start. It takes no memory until it is written to."""
+    return Tensor._wrap(np.zeros(shape, dtype), None)
+
+
+def flush(average: Tensor, at_most: float = math.inf) -> None:
+    """Zero the entries that are on their way to being subnormal."""
+    values = average._value
+    values *= np.abs(values) > min(_NEGLIGIBLE.get(values.dtype, 0), at_most)
 
 
 def non_negative(name: str, number: float) -> float:

@@ -1,19 +1,17 @@
 """Stochastic gradient descent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..autograd.operands import as_real_array, is_unshared
+from ..autograd.operands import is_unshared
 from ..autograd.tensor import Tensor
 from ..autograd.tracing import setting, tracer
-from .optimizer import Optimizer, non_negative
+from .optimizer import Optimizer, non_negative, zeros
 
 # Entries updated at a time, so that the six passes of an update stay in the processor's cache.
 _BLOCK = 32_768
-# Velocities that decay towards zero turn subnormal, which makes arithmetic on them very slow.
-_FLUSH_EVERY, _NEGLIGIBLE = 64, 1e-30
 
 
 class SGD(Optimizer):
@@ -25,29 +23,18 @@ class SGD(Optimizer):
         super().__init__(params, lr)
         self.momentum = non_negative("momentum", momentum)
         self.weight_decay = non_negative("weight_decay", weight_decay)
-        # Zeros take no memory until they are written to.
-        self._velocities = [Tensor._wrap(np.zeros(p.shape, p.dtype), None) for p in self.params]
-        self._steps = 0
+        self._velocities = [zeros(p.shape, p.dtype) for p in self.params]
 
     def step(self) -> None:
         compiler = tracer.get()
         rate = setting(lambda: -self._lr) if compiler else -self._lr
-        for p, v in zip(self.params, self._velocities, strict=True):
-            g = p.grad
-            if g is None:
-                continue
-            if type(g) is not np.ndarray:
-                g = as_real_array(g)
-            if g.shape != p._value.shape:
-                raise ValueError(f"a parameter has shape {p.shape}, but its .grad {g.shape}")
+        for k, g in self._gradients():
+            p, v = self.params[k], self._velocities[k]
             if compiler:
                 self._update(p, g, v, rate)
             else:
                 self._update_in_blocks(p, g, v._value)
-        if compiler and self.momentum:
-            compiler.after_steps(self._count, at_least_every=_FLUSH_EVERY)
-        elif self.momentum:
-            self._count(1)
+        self._finish_step(has_averages=self.momentum > 0)
 
     def _update(self, p: Tensor, g: np.ndarray, v: Tensor, rate: float) -> None:
         g = g + self.weight_decay * p.data if self.weight_decay else g
@@ -68,13 +55,18 @@ class SGD(Optimizer):
         if new is not w:
             p._assign(new)
 
-    def _count(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps % _FLUSH_EVERY < steps:
-            for v in self._velocities:
-                if v.dtype == np.float32:
-                    for rows in _blocks(v._value):
-                        v._value[rows] *= np.abs(v._value[rows]) > _NEGLIGIBLE
+    def _averages(self) -> dict[str, list[Tensor]]:
+        return {"velocity": self._velocities}
+
+    def _numbers(self) -> dict[str, np.ndarray]:
+        return {
+            "momentum": np.array(float(self.momentum)),
+            "weight_decay": np.array(float(self.weight_decay)),
+        }
+
+    def _load_numbers(self, state: Mapping[str, np.ndarray]) -> None:
+        checked = [non_negative(name, state[name].item()) for name in ("momentum", "weight_decay")]
+        self.momentum, self.weight_decay = checked
 
     def _direction(self, w: np.ndarray, g: np.ndarray, v: np.ndarray) -> np.ndarray:
         """−lr · v, after bringing v up to date."""
