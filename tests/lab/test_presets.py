@@ -5,7 +5,7 @@ from tinygrad_mlp.lab import PRESETS, Run
 
 
 def test_there_are_seventeen_different_runs_on_mnist():
-    settings = {preset.settings for preset in PRESETS.values()}
+    settings = {preset.settings for name, preset in PRESETS.items() if name != "best"}
     assert len(settings) == 17
     assert {each.data for each in settings} == {"mnist"}
 

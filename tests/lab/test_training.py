@@ -20,8 +20,9 @@ def curve(settings, data):
 @pytest.mark.parametrize(
     "settings",
     [
-        *(pytest.param(preset.settings, id=name) for name, preset in PRESETS.items()),
+        *(pytest.param(p.settings, id=name) for name, p in PRESETS.items() if name != "best"),
         pytest.param(Settings(), id="default"),
+        pytest.param(Settings(warp=0.1), id="warp"),
         pytest.param(Settings(hidden=(9, 8, 7), activation="tanh"), id="deep"),
         pytest.param(Settings(hidden=(), bias=False), id="no-hidden-layer"),
     ],
@@ -109,3 +110,34 @@ def test_a_saturated_sigmoid_is_not_taken_for_divergence(backend, digits):
 def test_an_absurd_network_is_refused_before_it_is_built(digits):
     with pytest.raises(ValueError, match="weights and the limit is"):
         Run(Settings(hidden=(40_000, 40_000)), digits)
+
+
+EXTRAS = PRESETS["best"].settings.override(
+    hidden=(16,), norm="batch", dropout=0.1, clip_norm=1.0, batch_size=50, epochs=3, warp=0.0
+)
+
+
+def test_the_extras_give_the_same_curve_compiled_and_eager(digits):
+    settings = EXTRAS.override(dtype="float64", train_size=201)  # the last batch has one sample
+    eager = curve(settings.override(backend="autograd"), digits)
+    np.testing.assert_allclose(curve(settings, digits), eager, rtol=1e-7)
+    assert eager[-1][0] < eager[0][0]
+    with pytest.raises(ValueError, match="manual"):
+        settings.override(backend="manual")
+
+
+@pytest.mark.parametrize(
+    "settings", [EXTRAS.override(warp=0.1), *(Settings(epochs=3, backend=b) for b in BACKENDS)]
+)
+def test_a_restored_run_ends_where_an_unbroken_one_does(settings, digits):
+    unbroken, resumed = Run(settings, digits), Run(settings, digits)
+    next(unbroken.epochs())
+    resumed.restore(*unbroken.snapshot())
+    unbroken.train(), resumed.train()
+    np.testing.assert_equal(resumed.snapshot()[0], unbroken.snapshot()[0])
+
+
+def test_validation_samples_are_held_out_of_training_and_replace_the_test_set(digits):
+    run = Run(Settings(validation_size=400), digits)
+    np.testing.assert_array_equal(np.concatenate([run.train_set.x, run.test_set.x]), digits.x_train)
+    assert len(run.test_set) == 400

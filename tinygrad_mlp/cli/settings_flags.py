@@ -5,7 +5,16 @@ from dataclasses import fields
 from typing import Any
 
 from tinygrad_mlp.lab.presets import PRESETS
-from tinygrad_mlp.lab.settings import ACTIVATIONS, BACKENDS, DTYPES, LOSSES, Settings
+from tinygrad_mlp.lab.settings import (
+    ACTIVATIONS,
+    BACKENDS,
+    DTYPES,
+    LOSSES,
+    NORMS,
+    OPTIMIZERS,
+    SCHEDULES,
+    Settings,
+)
 
 
 def _widths(text: str) -> tuple[int, ...]:
@@ -44,7 +53,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
         "--preset",
         choices=PRESETS,
         metavar="NAME",
-        help="start from a run of the MNIST studies; other flags override it. "
+        help="start from a run of the MNIST studies, or from best; other flags override it. "
         f"One of: {', '.join(PRESETS)}",
     )
     group = parser.add_argument_group("settings", "The defaults are those without a preset.")
@@ -81,6 +90,19 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     flag("seed", "decides the first weights and the shuffling", type=int, metavar="N")
     flag("dtype", "precision of weights and arithmetic", choices=DTYPES)
     flag("backend", "the compiled step, the engine, or the hand-derived rules", choices=BACKENDS)
+    flag("norm", "normalise each hidden layer before its activation", choices=NORMS)
+    flag("dropout", "share of hidden units to drop", type=float, metavar="X")
+    flag("optimizer", "for Adam, the momentum is its first beta", choices=OPTIMIZERS)
+    flag("schedule", "how the learning rate moves, with --lr as its peak", choices=SCHEDULES)
+    flag("clip-norm", "largest norm of all gradients together; 0 is off", type=float, metavar="X")
+    flag("label-smoothing", "share of the target spread over all classes", type=float, metavar="X")
+    flag("warp", "size of random affine distortions of the images", type=float, metavar="X")
+    flag(
+        "validation-size",
+        "hold out the last N training samples, and score them in place of the test set",
+        type=int,
+        metavar="N",
+    )
 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from tinygrad_mlp import Tensor, jit, manual, nn, no_grad, optim
 from tinygrad_mlp.lab.settings import Settings
+
+Arrays = dict[str, np.ndarray]
 
 MAX_WEIGHTS = 100_000_000
 
@@ -38,6 +40,8 @@ def build_model(settings: Settings, inputs: int, classes: int, rng: np.random.Ge
         settings.activation,
         settings.output,
         settings.bias,
+        norm=None if settings.norm == "none" else settings.norm,
+        dropout=settings.dropout,
         init_std=_initial_stds(settings.init_std, sizes),
         dtype=np.dtype(settings.dtype),
         rng=rng,
@@ -64,55 +68,111 @@ class Backend(Protocol):
     def state_dict(self) -> dict[str, np.ndarray]:
         """The current weights, named as `nn.MLP` names them."""
 
+    def optimizer_state(self) -> Arrays:
+        """All else that the next step depends on."""
+
+    def restore(self, optimizer_state: Arrays) -> None:
+        """Go on from the weights that the model has now, and from this state."""
+
 
 class AutogradBackend:
     """The network as a tensor expression, differentiated by the engine."""
 
     batches_at_a_time = 1
 
-    def __init__(self, model: nn.MLP, settings: Settings) -> None:
-        self.model = model
+    def __init__(self, model: nn.MLP, settings: Settings, steps: int) -> None:
+        self.model, self.settings = model, settings
         self.loss = LOSS_FUNCTIONS[settings.loss]
-        self.optimizer = optim.SGD(
-            model.parameters(), settings.lr, settings.momentum, settings.weight_decay
-        )
+        self.optimizer = _build_optimizer(model, settings)
+        self.schedule = _build_schedule(self.optimizer, settings, steps)
 
     def step(self, x: np.ndarray, t: np.ndarray) -> Tensor:
         self.optimizer.zero_grad()
-        loss = self.loss(self.model(x), t)
+        smoothing = self.settings.label_smoothing
+        y = self.model(x)
+        loss = nn.cross_entropy(y, t, smoothing) if smoothing else self.loss(y, t)
         loss.backward()
+        if self.settings.clip_norm:
+            optim.clip_grad_norm_(self.optimizer.params, self.settings.clip_norm)
         self.optimizer.step()
+        if self.schedule:
+            self.schedule.step()
         return loss
 
     def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
         return [float(self.step(xs[i], ts[i]).item()) for i in range(len(xs))]
 
     def score(self, x: np.ndarray, t: np.ndarray) -> tuple[float, np.ndarray]:
-        with no_grad():
-            y = self.model(x)
-            return float(self.loss(y, t).item()), y.data
+        self.model.eval()
+        try:
+            with no_grad():
+                y = self.model(x)
+                return float(self.loss(y, t).item()), y.data
+        finally:
+            self.model.train()
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return self.model.state_dict()
+
+    def optimizer_state(self) -> Arrays:
+        schedule = self.schedule.state_dict() if self.schedule else {}
+        return self.optimizer.state_dict() | with_prefix("schedule.", schedule)
+
+    def restore(self, optimizer_state: Arrays) -> None:
+        if self.schedule:
+            self.schedule.load_state_dict(under_prefix("schedule.", optimizer_state))
+        own = {key: x for key, x in optimizer_state.items() if not key.startswith("schedule.")}
+        self.optimizer.load_state_dict(own)
+
+
+def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + key: array for key, array in arrays.items()}
+
+
+def under_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    return {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
+
+
+def _build_optimizer(model: nn.MLP, settings: Settings) -> optim.Optimizer:
+    parameters, decay = model.parameters(), settings.weight_decay
+    if settings.optimizer == "sgd":
+        return optim.SGD(parameters, settings.lr, settings.momentum, decay)
+    adam = optim.Adam if settings.optimizer == "adam" else optim.AdamW
+    return adam(parameters, settings.lr, (settings.momentum, 0.999), weight_decay=decay)
+
+
+def _build_schedule(optimizer: optim.Optimizer, settings: Settings, steps: int) -> Any:
+    if settings.schedule == "cosine":
+        return optim.CosineAnnealingLR(optimizer, steps)
+    if settings.schedule == "one-cycle":
+        return optim.OneCycleLR(optimizer, settings.lr, steps)
+    return None
 
 
 class JitBackend(AutogradBackend):
     """The engine's step, compiled, and run on many batches per call."""
 
     def __init__(self, model: nn.MLP, settings: Settings, samples: int) -> None:
-        super().__init__(model, settings)
+        steps = _count_steps(settings, samples)
+        super().__init__(model, settings, steps)
         weights = sum(parameter.size for parameter in model.parameters())
         size = min(settings.batch_size or samples, samples)
         stack = min(STACK_SAMPLES, STACK_SAMPLES_TIMES_WEIGHTS // weights)
         self.batches_at_a_time = max(1, stack // size)
-        steps = settings.epochs * math.ceil(samples / size)
         self.is_short = steps * _numpy_seconds_per_step(weights, size) < SHORT_RUN_SECONDS
-        self.compiled = jit(self.step, backend="numpy") if self.is_short else jit(self.step)
+        self.compile("numpy" if self.is_short else None)
+
+    def compile(self, backend: str | None) -> None:
+        self.compiled = jit(self.step, backend=backend)
 
     def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
         if len(xs) == 1:
             return [float(self.compiled(xs[0], ts[0]).item())]
         return self.compiled.loop(xs, ts).tolist()
+
+
+def _count_steps(settings: Settings, samples: int) -> int:
+    return settings.epochs * math.ceil(samples / (settings.batch_size or samples))
 
 
 def _numpy_seconds_per_step(weights: int, batch_size: int) -> float:
@@ -126,9 +186,13 @@ class ManualBackend:
     batches_at_a_time = 1
 
     def __init__(self, model: nn.MLP, settings: Settings) -> None:
-        self.settings = settings
-        self.network = manual.Network.from_state_dict(
-            model.state_dict(), settings.activation, settings.output, settings.loss
+        self.model, self.settings = model, settings
+        self.network = self._network()
+
+    def _network(self) -> manual.Network:
+        settings = self.settings
+        return manual.Network.from_state_dict(
+            self.model.state_dict(), settings.activation, settings.output, settings.loss
         )
 
     def learn(self, xs: np.ndarray, ts: np.ndarray) -> list[float]:
@@ -144,6 +208,16 @@ class ManualBackend:
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return name_parameters(self.network.weights, self.network.biases)
+
+    def optimizer_state(self) -> Arrays:
+        layers = self.network.layers
+        return name_parameters([x.velocity_W for x in layers], [x.velocity_b for x in layers])
+
+    def restore(self, optimizer_state: Arrays) -> None:
+        self.network = self._network()
+        for k, layer in enumerate(self.network.layers):
+            layer.velocity_W[...] = optimizer_state[f"layers.{k}.W"]
+            layer.velocity_b[...] = optimizer_state[f"layers.{k}.b"]
 
 
 def name_parameters(
@@ -163,4 +237,4 @@ def build_backend(model: nn.MLP, settings: Settings, samples: int) -> Backend:
         return JitBackend(model, settings, samples)
     if settings.backend == "manual":
         return ManualBackend(model, settings)
-    return AutogradBackend(model, settings)
+    return AutogradBackend(model, settings, _count_steps(settings, samples))

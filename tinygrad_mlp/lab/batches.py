@@ -1,6 +1,6 @@
 """Samples served as batches. Only a few are converted at a time, so the data is held once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ class Samples:
     classes: int
     shift: float
     dtype: str
+    distort: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -22,6 +23,8 @@ class Samples:
     def take(self, rows: slice | np.ndarray) -> Batch:
         """Shifted inputs and one-hot targets, one row per sample."""
         x = self.x[rows].astype(self.dtype, copy=False)
+        if self.distort:
+            x = self.distort(x)
         if self.shift:
             x = x - self.shift
         is_label = self.labels[rows, np.newaxis] == np.arange(self.classes)

@@ -62,6 +62,20 @@ THREE_LAYER = Settings(
     shuffle=False,
 )
 
+# Chosen on the last 10,000 training images, with --validation-size 10000.
+BEST = Settings(
+    data="mnist",
+    hidden=(1024, 256),
+    optimizer="adamw",
+    lr=0.002,
+    weight_decay=0.01,
+    schedule="one-cycle",
+    batch_size=250,
+    epochs=50,
+    label_smoothing=0.1,
+    warp=0.15,
+)
+
 
 def _layered(figures: tuple[float, float, float, float], note: str = "", **changes: Any) -> Preset:
     """`figures` are the training loss and accuracy, then the test loss and accuracy."""
@@ -107,4 +121,5 @@ PRESETS = {
         THREE_LAYER.override(loss="binary-cross-entropy"),
         Published(note="The study gives only a plot."),
     ),
+    "best": Preset(BEST, Published(note="It goes beyond the studies.")),
 }

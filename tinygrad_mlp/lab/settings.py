@@ -12,6 +12,9 @@ ACTIVATIONS = ("relu", "sigmoid", "tanh", "linear")
 LOSSES = ("euclidean", "binary-cross-entropy", "cross-entropy")
 BACKENDS = ("jit", "autograd", "manual")
 DTYPES = ("float32", "float64")
+OPTIMIZERS = ("sgd", "adam", "adamw")
+SCHEDULES = ("constant", "cosine", "one-cycle")
+NORMS = ("none", "batch", "layer")
 INIT_RULES = ("auto", "fan-out")
 
 # Cross-entropy applies the softmax itself, so its network ends in the logits.
@@ -26,7 +29,9 @@ class Settings:
     """One run. The defaults are a small network that learns the bundled digits well.
 
     `batch_size` and `train_size` are None for "all". `init_std` is a number, "auto" for the
-    default of `nn.MLP`, or "fan-out" for 1/√(outputs of the layer).
+    default of `nn.MLP`, or "fan-out" for 1/√(outputs of the layer). For Adam, `momentum` is β₁.
+    With `validation_size`, the last training samples are held out and scored in place of the
+    test set.
     """
 
     data: str = "digits"
@@ -47,10 +52,20 @@ class Settings:
     seed: int = 0
     dtype: str = "float32"
     backend: str = "jit"
+    # Beyond the studies. Each default switches its feature off.
+    norm: str = "none"
+    dropout: float = 0.0
+    optimizer: str = "sgd"
+    schedule: str = "constant"
+    clip_norm: float = 0.0
+    label_smoothing: float = 0.0
+    warp: float = 0.0
+    validation_size: int = 0
 
     def __post_init__(self) -> None:
         self._check_network()
         self._check_training()
+        self._check_extras()
         for name, value in asdict(self).items():
             # A NumPy scalar, as from np.logspace, would turn float32 arithmetic into float64.
             if isinstance(value, np.generic):
@@ -111,6 +126,29 @@ class Settings:
         _check_whole("seed", self.seed, least=0)
         _check_choice("shuffle", self.shuffle, (True, False))
         _check_choice("backend", self.backend, BACKENDS)
+
+    def _check_extras(self) -> None:
+        _check_choice("norm", self.norm, NORMS)
+        _check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        _check_choice("schedule", self.schedule, SCHEDULES)
+        for name in ("dropout", "label_smoothing", "warp"):
+            share = getattr(self, name)
+            _check_number(
+                name.replace("_", " "), share, "at least 0 and below 1", lambda x: 0 <= x < 1
+            )
+        _check_number("clip norm", self.clip_norm, "a finite number, 0 or more", lambda c: c >= 0)
+        _check_whole("validation size", self.validation_size, least=0)
+        if self.label_smoothing and self.loss != "cross-entropy":
+            raise ValueError("label smoothing needs the cross-entropy loss: set it to 0 for others")
+        if self.norm == "batch" and self.batch_size == 1:
+            raise ValueError("batch norm needs a batch size of 2 or more: try layer norm")
+        names = ("norm", "dropout", "optimizer", "schedule", "clip_norm", "label_smoothing")
+        used = [name for name in names if getattr(self, name) != getattr(Settings, name)]
+        if self.backend == "manual" and used:
+            raise ValueError(
+                f"the manual back end trains plain networks by SGD, with no {', '.join(used)}: "
+                "choose the jit or autograd back end"
+            )
 
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

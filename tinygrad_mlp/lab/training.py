@@ -4,12 +4,21 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tinygrad_mlp import datasets
-from tinygrad_mlp.lab.backends import build_backend, build_model
+from tinygrad_mlp import datasets, nn
+from tinygrad_mlp.lab.backends import (
+    Arrays,
+    JitBackend,
+    ManualBackend,
+    build_backend,
+    build_model,
+    under_prefix,
+    with_prefix,
+)
 from tinygrad_mlp.lab.batches import Samples
 from tinygrad_mlp.lab.settings import Settings
 
@@ -51,24 +60,54 @@ class Run:
             data = datasets.load(settings.data)
         self.settings = settings
         self.history: list[Epoch] = []
+        self._compiler: str | None = None
 
-        first = slice(settings.train_size)
-        form = (data.classes, settings.input_shift, settings.dtype)
-        self.train_set = Samples(data.x_train[first], data.y_train[first], *form)
-        self.test_set = Samples(data.x_test, data.y_test, *form)
-
+        self.train_set, self.test_set = _split(data, settings)
         inputs = data.x_train.shape[1]
         self.shape = "-".join(map(str, [inputs, *settings.hidden, data.classes]))
         self.rng = np.random.default_rng(settings.seed)
         with np.errstate(all="ignore"):
-            model = build_model(settings, inputs, data.classes, self.rng)
-            self.backend = build_backend(model, settings, len(self.train_set))
+            self._model = build_model(settings, inputs, data.classes, self.rng)
+            self.backend = build_backend(self._model, settings, len(self.train_set))
             self.untrained_loss, _ = self.backend.score(*self.train_set.take(slice(SCORING_BATCH)))
+        self._lessons = self.train_set
+        if settings.warp:
+            if data.image_shape is None:
+                raise ValueError(f"only images can be warped, and {settings.data} holds plain rows")
+            warp = nn.RandomAffine(data.image_shape, settings.warp, rng=self.rng)
+            self._lessons = replace(self.train_set, distort=lambda x: warp(x).numpy())
         if not math.isfinite(self.untrained_loss):
             raise ValueError(
                 f"the loss is {self.untrained_loss} before any training: the inputs or the "
                 f"initial weights are too large for {settings.dtype}; scale them down"
             )
+
+    @property
+    def model(self) -> nn.MLP:
+        """The network with its current weights, whatever the back end."""
+        if isinstance(self.backend, ManualBackend):
+            self._model.load_state_dict(self.backend.state_dict())
+        return self._model
+
+    def snapshot(self) -> tuple[Arrays, dict[str, Any]]:
+        """All that `restore` needs to go on, bit for bit, from the end of the last epoch."""
+        arrays = with_prefix("model.", self.backend.state_dict())
+        arrays |= with_prefix("optimizer.", self.backend.optimizer_state())
+        compiled = isinstance(self.backend, JitBackend) and self.backend.compiled
+        return arrays, {
+            "history": [asdict(epoch) for epoch in self.history],
+            "generator": self.rng.bit_generator.state,
+            "compiler": self._compiler or (compiled and self.history and compiled.backend) or None,
+        }
+
+    def restore(self, arrays: Arrays, info: dict[str, Any]) -> None:
+        self._model.load_state_dict(under_prefix("model.", arrays))
+        self.backend.restore(under_prefix("optimizer.", arrays))
+        self.history = [Epoch(**epoch) for epoch in info["history"]]
+        self.rng.bit_generator.state = info["generator"]
+        self._compiler = info["compiler"]
+        if self._compiler and isinstance(self.backend, JitBackend):
+            self.backend.compile(self._compiler)  # the two round differently
 
     def describe(self) -> str:
         settings = self.settings
@@ -116,8 +155,9 @@ class Run:
     def _train_one_epoch(self, advance: Callable[[int], object]) -> None:
         size = self.settings.batch_size or len(self.train_set)
         rng = self.rng if self.settings.shuffle else None
-        for xs, ts in self.train_set.stacks(size, self.backend.batches_at_a_time, rng):
-            self._check_losses(self.backend.learn(xs, ts), MAX_BATCH_GROWTH)
+        for xs, ts in self._lessons.stacks(size, self.backend.batches_at_a_time, rng):
+            if xs.shape[1] > 1 or self.settings.norm != "batch":  # one sample has no statistics
+                self._check_losses(self.backend.learn(xs, ts), MAX_BATCH_GROWTH)
             advance(xs.shape[0] * xs.shape[1])
 
     def _check_losses(self, losses: list[float], max_growth: float) -> None:
@@ -129,3 +169,18 @@ class Run:
                     f"{self.untrained_loss:.3g} to {loss:.3g}. Try a learning rate below "
                     f"{self.settings.lr:g}, less momentum, or inputs scaled to about [0, 1]"
                 )
+
+
+def _split(data: datasets.Dataset, settings: Settings) -> tuple[Samples, Samples]:
+    """The samples to learn from, and those to be scored on."""
+    form = (data.classes, settings.input_shift, settings.dtype)
+    end = len(data.x_train) - settings.validation_size
+    if end < 1:
+        raise ValueError(
+            f"validation size must be below the {len(data.x_train):,} training samples"
+        )
+    first = slice(min(settings.train_size or end, end))
+    train = Samples(data.x_train[first], data.y_train[first], *form)
+    if settings.validation_size:
+        return train, Samples(data.x_train[end:], data.y_train[end:], *form)
+    return train, Samples(data.x_test, data.y_test, *form)

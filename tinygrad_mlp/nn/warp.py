@@ -1,0 +1,45 @@
+"""Random distortions of training images."""
+
+import math
+
+import numpy as np
+
+from ..autograd.ops.warping import warp
+from ..autograd.primitive import Value
+from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tracing import feed
+from .layers import Seed
+from .module import Module
+
+
+class RandomAffine(Module):
+    """In training, turns, stretches, shears and shifts each image a little, at random.
+
+    Each of the six coefficients of the identity map moves by up to `amount`; a shift of 1 is half
+    the image. A sample is a flat row or a matrix. After `eval()` the input passes unchanged.
+    """
+
+    def __init__(self, image_shape: tuple[int, int], amount: float = 0.15, *, rng: Seed = None):
+        if len(image_shape) != 2 or min(image_shape) < 1:
+            raise ValueError(f"image_shape is (height, width), not {image_shape}")
+        if not 0 <= amount < 1:
+            raise ValueError(f"amount is at least 0 and below 1, not {amount}")
+        self.image_shape = (int(image_shape[0]), int(image_shape[1]))
+        self.amount = float(amount)
+        self.rng = np.random.default_rng(rng)
+
+    def forward(self, x: Value) -> Tensor:
+        x = as_tensor(x)
+        if x.shape[1:] not in (self.image_shape, (math.prod(self.image_shape),)):
+            raise ValueError(f"a batch of shape {x.shape} does not hold {self.image_shape} images")
+        if not self.training:
+            return x
+        x = x.astype(np.result_type(x.dtype, 1.0), copy=False)
+        count, dtype = len(x), x.dtype
+        return warp(x, feed(lambda: self._draw(count).astype(dtype)), size=self.image_shape)
+
+    def _draw(self, count: int) -> np.ndarray:
+        return np.eye(2, 3) + self.rng.uniform(-self.amount, self.amount, (count, 2, 3))
+
+    def __repr__(self) -> str:
+        return f"RandomAffine({self.image_shape}, {self.amount})"
