@@ -55,3 +55,12 @@ def test_impossible_targets_are_refused():
         nn.cross_entropy(np.zeros((2, 10)), [[0], [1]])
     with pytest.raises(ValueError, match=r"\(4, 1\).*\(4,\)"):
         nn.cross_entropy(np.zeros((4, 1)), [0, 0, 0, 0])
+
+
+@pytest.mark.parametrize("target", [[0], [[1, 0]]])
+def test_label_smoothing_on_worked_numbers(target):
+    logits = np.log([[0.8, 0.2]])
+    loss = tm.nn.cross_entropy(logits, target, label_smoothing=0.2)
+    assert loss.item() == pytest.approx(-0.9 * np.log(0.8) - 0.1 * np.log(0.2))
+    with pytest.raises(ValueError, match="label_smoothing"):
+        tm.nn.cross_entropy(logits, target, label_smoothing=1.5)
