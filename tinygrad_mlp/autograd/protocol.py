@@ -11,6 +11,7 @@ import numpy as np
 from .ops.indexing import getitem, scatter, split_index
 from .primitive import Value, is_traced
 from .registry import NUMPY, public_name
+from .tracing import is_symbol
 
 _METHODS: dict[tuple[Any, str], Any] = {
     (np.add, "reduce"): np.sum,
@@ -77,6 +78,8 @@ def _store(result: Value, out: Value) -> Value:
     if out is None:
         return result
     if not is_traced(out):
+        if is_symbol(result):
+            result._refuse_write_to_array()
         raise TypeError(
             "a Tensor cannot be written into an array that has other names or views, or is given "
             "as out=: they would not get its gradient. Write `a = a + t` for `a += t`, make the "

@@ -39,7 +39,7 @@ def _backend(lowered: Lowered, wanted: str | None) -> Any:
     return NumbaBackend(lowered)
 
 
-def _no_way_back(*args: Any) -> None:
+def _no_way_back(*args: Any, **params: Any) -> None:
     raise RuntimeError(
         "a result of tm.jit has no graph to differentiate. Call backward() inside the compiled "
         "function, or compile tm.grad(f)."

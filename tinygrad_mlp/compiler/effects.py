@@ -6,7 +6,7 @@ That is harmless for a log or a call counter. It is refused if the step also rea
 import dis
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
@@ -93,13 +93,14 @@ class Effects:
                 or _stores_under_key(lines[0], name)
             ):
                 return
-            if all(_calls(line, "append", "add", "extend") for line in lines):
+            once = all(_reads(line, name) <= 1 for line in lines)
+            if once and all(_calls(line, "append", "add", "extend") for line in lines):
                 return
             counts = all(
                 any(step.argrepr in ("+=", "-=") for step in line) and _ends_in(line, name)
                 for line in lines
             )
-            if holds_result or not counts:
+            if holds_result or not (once and counts):
                 raise refuse(
                     name,
                     f"it both reads and changes `{name}`, which a compiled step would not change "
@@ -111,7 +112,7 @@ class Effects:
             slot.value = slot.read()
         for entry in list(self.reach.containers):
             if outline(entry[0]) != entry[1]:
-                if not isinstance(entry[0], dict):
+                if not isinstance(entry[0], Mapping):
                     require_write_only(entry[2])
                 self.reach.containers = [
                     other for other in self.reach.containers if other is not entry
@@ -137,7 +138,7 @@ class Effects:
         for owner in self.reach.instances:
             places += [Slot(owner, key, True, key) for key in getattr(owner, "__dict__", ())]
         for container, _, name in self.reach.containers:
-            keys = container if isinstance(container, dict) else range(len(container))
+            keys = container if isinstance(container, Mapping) else range(len(container))
             places += (
                 []
                 if isinstance(container, set)
@@ -167,6 +168,10 @@ def _names(step: dis.Instruction, name: str) -> bool:
         and isinstance(step.argval, str)
         and step.argval == name
     )
+
+
+def _reads(line: list[dis.Instruction], name: str) -> int:
+    return sum(_names(step, name) and step.opname.startswith("LOAD") for step in line)
 
 
 def _calls(line: list[dis.Instruction], *functions: str) -> bool:

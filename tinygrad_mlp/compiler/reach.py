@@ -6,7 +6,7 @@ import random
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -130,11 +130,15 @@ class Reach:
             if _is_followed(value.__name__ if isinstance(value, ModuleType) else value.__module__):
                 self._enter_object(value, list(vars(value)))
                 self._pending += [(base, name) for base in getattr(value, "__bases__", ())]
-        elif _is_followed(type(value).__module__):
+        else:
             self._enter_instance(value, name)
-        else:  # such as `rng.normal`, or a function behind a decorator
-            parts = [getattr(value, key, None) for key in ("__self__", "__wrapped__")]
-            self._pending += [(part, name) for part in parts]
+            if isinstance(value, Mapping):
+                self.containers.append((value, outline(value), name))
+                for key in value:
+                    self._hold(value, key, False, key if isinstance(key, str) else name)
+            if not _is_followed(type(value).__module__):  # `rng.normal`, or a decorated function
+                parts = [getattr(value, key, None) for key in ("__self__", "__wrapped__")]
+                self._pending += [(part, name) for part in parts]
 
     def _enter_instance(self, value: Any, name: str) -> None:
         self.instances.append(value)
@@ -146,6 +150,7 @@ class Reach:
             for owner in type(value).__mro__[:-1]
             for key, x in vars(owner).items()
             if isinstance(x, _PLAIN) or type(x).__name__ == "member_descriptor"
+            if _is_followed(owner.__module__)
         ]
         fed = getattr(type(value), "_fed", ())
         keys = [key for key in dict.fromkeys([*own, *shared]) if key not in fed and key[:2] != "__"]
@@ -194,7 +199,7 @@ class Reach:
                 if (id(function.__globals__), name) not in self._seen:
                     self._seen[id(function.__globals__), name] = None  # type: ignore[index]
                     self._hold(function.__globals__, name, False, name)
-            names |= {"*"} if names & {"getattr", "vars", "__dict__"} else set()
+            names |= {"*"} if names & {"getattr", "hasattr", "vars", "__dict__"} else set()
         self._mention(*sorted(names))
 
     def guard(self) -> Callable[[], bool]:
@@ -216,6 +221,9 @@ class Reach:
             tests.append(
                 f"({now} is {value} or equal({now}, {value}))" if by_value else f"{now} is {value}"
             )
+        if "*" in self._names:  # the code may ask for an attribute that is not there yet
+            dicts = [vars(x) for x in self.instances if hasattr(x, "__dict__")]
+            tests += [f"len({held(attributes)}) == {len(attributes)}" for attributes in dicts]
         for container, was, _ in self.containers:
             tests.append(
                 f"{'len' if type(was) is int else 'outline'}({held(container)}) == {held(was)}"

@@ -127,6 +127,9 @@ class StepSymbol(Symbol):
     def item(self) -> Any:
         return item(self.reshape(()) if self.ndim else self)
 
+    def _refuse_write_to_array(self) -> NoReturn:
+        raise Refused("it changes a plain array. Keep it in a Tensor, and assign to its .data.")
+
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Refused(
             "Python or plain NumPy asks for a value that changes from call to call, as `if`, "
