@@ -46,3 +46,15 @@ def test_a_gradient_through_a_compiled_result_is_refused_not_dropped():
     loss = compiled(lambda x: (W * x).sum())(X) + W.sum()
     with pytest.raises(RuntimeError, match="inside"):
         loss.backward()
+
+
+def test_a_second_attempt_to_trace_does_not_advance_a_schedule_twice():
+    optimizer = tm.optim.SGD([tm.Tensor(X, requires_grad=True)], lr=1)
+    schedule = tm.optim.StepLR(optimizer, step_size=1, gamma=0.5)
+
+    def step(x, k):
+        schedule.step()
+        return x if k > 1 else -x
+
+    assert compiled(step)(X, 2.0)[0] == 1
+    assert optimizer.lr == 0.5

@@ -26,7 +26,9 @@ _RANDOM = (
 
 
 class Effects:
-    def __init__(self, reach: Reach) -> None:
+    def __init__(self, reach: Reach, fed: list[Value]) -> None:
+        """`fed` collects what feeds give. Those of an earlier attempt are not called again."""
+        self._fed, self._feeds = fed, 0
         self.reach = reach
         self._lines: dict[tuple[CodeType, int], None] = {}  # the user's lines, as they first ran
         self._random_states = self._read_generators()
@@ -48,9 +50,11 @@ class Effects:
     def around_feed(self, function: Callable[[], Value]) -> Value:
         """A feed may draw: it will be called again for every step."""
         self._note_draws()
-        value = function()
+        if self._feeds == len(self._fed):
+            self._fed.append(function())
+        self._feeds += 1
         self._random_states = self._read_generators()
-        return value
+        return self._fed[self._feeds - 1]
 
     def _read_generators(self) -> list[Any]:
         return [

@@ -96,7 +96,7 @@ class Jit:
             isinstance(x, Tensor) and x._is_live() and not x.is_leaf for x in leaves((args, kwargs))
         ):
             return self._function(*args, **kwargs)  # its gradient must reach the caller's graph
-        compiled, inputs = self._prepare(args, kwargs)
+        compiled, inputs = self._prepare(args, kwargs, [])
         return compiled(inputs)
 
     def _is_input(self, x: Any) -> bool:
@@ -104,7 +104,7 @@ class Jit:
             return not x.requires_grad
         return isinstance(x, np.ndarray | np.number) or (type(x) is float and self._floats_vary)
 
-    def _prepare(self, args: Any, kwargs: Any) -> tuple[Compiled, list[Any]]:
+    def _prepare(self, args: Any, kwargs: Any, fed: list[Any]) -> tuple[Compiled, list[Any]]:
         arguments = tree_map(
             lambda x: as_real_array(x, copy=False) if isinstance(x, np.ndarray) else x,
             (args, kwargs),
@@ -122,12 +122,12 @@ class Jit:
         compiled = next((variant for variant in variants if variant.is_valid()), None)
         if compiled is None:
             try:
-                traced = trace(self._function, arguments, self._is_input)
+                traced = trace(self._function, arguments, self._is_input, fed)
             except Refused:
                 if not self._floats_vary or float not in map(type, given):
                     raise
                 self._floats_vary = False
-                return self._prepare(args, kwargs)
+                return self._prepare(args, kwargs, fed)
             compiled = Compiled(traced, self._backend, key)
             variants[:] = [compiled, *variants[: _MOST_VARIANTS - 1]]
             if len(self._cache) > _MOST_SIGNATURES:
@@ -163,7 +163,7 @@ class Jit:
                 Tensor._wrap(x[done, ...], None) if isinstance(s, Tensor) else x[done, ...]
                 for x, s in zip(arrays, stacked, strict=True)
             ]
-            compiled, _ = self._prepare(tuple(first), {})
+            compiled, _ = self._prepare(tuple(first), {}, [])
             # A step that adds to .grad finds None there only the first time.
             count = (
                 1

@@ -48,11 +48,13 @@ class Trace:
     guard: Callable[[], bool] = bool
 
 
-def trace(function: Callable[..., Any], arguments: Any, is_input: Callable[[Any], bool]) -> Trace:
+def trace(
+    function: Callable[..., Any], arguments: Any, is_input: Callable[[Any], bool], fed: list[Any]
+) -> Trace:
     """Run `function(*args, **kwargs)`, where `arguments` is (args, kwargs), on symbols."""
     given = leaves(arguments)
     reach = Reach(function, *[x for x in given if not is_input(x)])
-    effects = Effects(reach)
+    effects = Effects(reach, fed)
     tracer, found = Tracer(effects.around_feed), Trace()
     tracer.born_after = Node(None, [], [], {}, np.empty(0), False).index
     stand_ins = [_stand_in(tracer, found, x) if is_input(x) else x for x in given]

@@ -72,8 +72,8 @@ class Run:
             self.untrained_loss, _ = self.backend.score(*self.train_set.take(slice(SCORING_BATCH)))
         self._lessons = self.train_set
         if settings.warp:
-            if data.image_shape is None:
-                raise ValueError(f"only images can be warped, and {settings.data} holds plain rows")
+            if data.image_shape is None or len(data.image_shape) != 2:
+                raise ValueError(f"only grey images can be warped, and {settings.data} holds none")
             warp = nn.RandomAffine(data.image_shape, settings.warp, rng=self.rng)
             self._lessons = replace(self.train_set, distort=lambda x: warp(x).numpy())
         if not math.isfinite(self.untrained_loss):

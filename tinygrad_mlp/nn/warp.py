@@ -19,7 +19,7 @@ class RandomAffine(Module):
     the image. A sample is a flat row or a matrix. After `eval()` the input passes unchanged.
     """
 
-    def __init__(self, image_shape: tuple[int, int], amount: float = 0.15, *, rng: Seed = None):
+    def __init__(self, image_shape: tuple[int, ...], amount: float = 0.15, *, rng: Seed = None):
         if len(image_shape) != 2 or min(image_shape) < 1:
             raise ValueError(f"image_shape is (height, width), not {image_shape}")
         if not 0 <= amount < 1:
