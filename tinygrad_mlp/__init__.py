@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from . import datasets, manual, testing
     from .check import check_backward, check_layer, check_update, gradcheck
     from .compiler import jit
+    from .lab.saving import load, save
     from .viz import GradientFlow, draw, why_nan
 
 __version__ = "0.1.0"
@@ -46,7 +47,9 @@ _LAZY = {
     "derive": "viz",
     "draw": "viz",
     "gradcheck": "check",
+    "load": "lab.saving",
     "manual": "manual",
+    "save": "lab.saving",
     "testing": "testing",
     "why_nan": "viz",
 }
@@ -69,6 +72,7 @@ __all__ = [
     "jit",
     "jvp",
     "leaky_relu",
+    "load",
     "log",
     "log_softmax",
     "logsumexp",
@@ -78,6 +82,7 @@ __all__ = [
     "optim",
     "primitive",
     "relu",
+    "save",
     "sigmoid",
     "softmax",
     "softplus",

@@ -21,7 +21,7 @@ def test_with_no_flags_it_learns_the_digits(capsys):
 def test_json_lines_go_to_standard_output_and_replace_those_in_the_folder(capsys, tmp_path):
     folder = tmp_path / "new" / "run"
     call(capsys, "train", "--epochs", 1, "--out", folder)
-    status, out, _ = call(capsys, "train", "--epochs", 2, "--json", "--out", folder)
+    status, out, _ = call(capsys, "train", "--epochs", 2, "--json", "--out", folder, "--overwrite")
     records = [json.loads(line) for line in out.splitlines()]
     assert status == 0
     assert [list(record) for record in records] == [KEYS, KEYS]
@@ -36,12 +36,15 @@ def test_every_setting_has_a_flag_that_overrides_the_preset(capsys, tmp_path):
         **{"activation": "tanh", "output": "sigmoid", "bias": False, "init_std": "fan-out"},
         **{"loss": "binary-cross-entropy", "lr": 0.3, "momentum": 0, "weight_decay": 0},
         **{"batch_size": None, "epochs": 1, "shuffle": False, "seed": 7},
-        **{"dtype": "float64", "backend": "manual"},
+        **{"dtype": "float64", "backend": "autograd", "norm": "layer", "dropout": 0.1},
+        **{"optimizer": "adam", "schedule": "cosine", "clip_norm": 2, "label_smoothing": 0},
+        **{"warp": 0.1, "validation_size": 20},
     }
     flags = """--preset layered --data digits --train-size 50 --input-shift 0.25 --hidden 6,5
         --activation tanh --output sigmoid --no-bias --init-std fan-out --loss binary-cross-entropy
         --lr 0.3 --momentum 0 --weight-decay 0 --batch-size all --epochs 1 --no-shuffle --seed 7
-        --dtype float64 --backend manual"""
+        --dtype float64 --backend autograd --norm layer --dropout 0.1 --optimizer adam
+        --schedule cosine --clip-norm 2 --label-smoothing 0 --warp 0.1 --validation-size 20"""
     assert call(capsys, "train", *flags.split(), "--out", tmp_path)[0] == 0
     assert json.loads((tmp_path / "run-settings.json").read_text()) == expected
     assert set(expected) == {field.name for field in fields(Settings)}
@@ -79,7 +82,7 @@ def test_bad_input_gets_one_line_before_any_training(flags, cause, capsys, tmp_p
 
 def test_a_diverging_run_fails_with_one_line_and_spares_the_last_run(capsys, tmp_path):
     (tmp_path / "curves.jsonl").write_text("earlier")
-    status, out, err = call(capsys, "train", "--lr", "1e20", "--json", "--out", tmp_path)
+    status, out, err = call(capsys, "train", "--lr", "1e20", "--out", tmp_path, "--overwrite")
     assert (status, out) == (1, "")
     assert "diverged" in err
     assert err.count("\n") == 1

@@ -10,12 +10,19 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tinygrad_mlp.cli import check, demo, train
+from tinygrad_mlp.cli import check, demo, evaluate, reproduce, sweep, train
 
 PROGRAM = "tinygrad-mlp"
 
 # Each has SUMMARY, add_arguments(parser) and run(arguments) -> exit status.
-COMMANDS = {"demo": demo, "check": check, "train": train}
+COMMANDS = {
+    "demo": demo,
+    "check": check,
+    "train": train,
+    "evaluate": evaluate,
+    "sweep": sweep,
+    "reproduce": reproduce,
+}
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

@@ -1,14 +1,18 @@
 """`tinygrad-mlp train`"""
 
 import argparse
+import contextlib
 import sys
+from collections.abc import Callable
+from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tinygrad_mlp.cli.progress import progress_bar
 from tinygrad_mlp.cli.settings_flags import add_settings_flags, read_settings
-from tinygrad_mlp.lab import Epoch, Run
+from tinygrad_mlp.lab import Diverged, Epoch, Run, Settings
 from tinygrad_mlp.lab.folder import RunFolder
 
 SUMMARY = "Train an MLP. With no flags, a small one on the bundled digits."
@@ -22,32 +26,82 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="DIR",
-        help="write curves.png, curves.jsonl and run-settings.json",
+        help="keep the model (model.safetensors), its settings and its curves here, every epoch",
+    )
+    parser.add_argument(
+        "--resume",
+        action="store_true",
+        help="continue the run in --out with its own settings; a larger --epochs extends it",
+    )
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace the run in --out, once the new one has finished an epoch",
     )
     add_settings_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = read_settings(arguments)
-    training = Run(settings)
-    folder = RunFolder(arguments.out) if arguments.out else None
-    samples = len(training.train_set)
-    try:
-        with progress_bar(f"Training {training.shape}", samples * settings.epochs) as advance:
-            for epoch in training.epochs(advance):
-                if folder:
-                    folder.record_epoch(training)
-                if epoch.epoch == 1 and not arguments.json:
-                    print(f"{training.describe()}, {samples:,} samples\n{HEADER}")
-                print(epoch.to_json() if arguments.json else _row(epoch), flush=True)
-    finally:
-        # The curves of a run that diverged or was stopped are worth seeing too.
-        if folder:
-            folder.plot(training)
-    if folder:
-        print(f"Curves: {folder.picture} and {folder.curves}", file=sys.stderr)
-    _warn_if_nothing_was_learnt(training)
+    if arguments.out:
+        _train_in_folder(arguments)
+    elif arguments.resume or arguments.overwrite:
+        raise ValueError("--resume and --overwrite need the run's folder: add --out DIR")
+    else:
+        _train(Run(read_settings(arguments)), arguments.json)
     return 0
+
+
+def _train_in_folder(arguments: argparse.Namespace) -> None:
+    folder = RunFolder(arguments.out.expanduser())
+    if arguments.resume and not folder.can_resume() and not _asked(arguments).keys() - {"epochs"}:
+        raise FileNotFoundError(
+            f"there is no run to resume in {folder.path}: check --out, or leave out --resume"
+        )
+    resuming = arguments.resume and folder.can_resume()
+    settings = None if resuming else read_settings(arguments)
+    with folder:
+        if settings:
+            training = folder.start(settings, arguments.overwrite)
+        else:
+            training = folder.resume(_asked(arguments), arguments.overwrite)
+        if arguments.resume:
+            done, epochs = len(training.history), training.settings.epochs
+            print(f"{done} of {epochs} epochs are done: {training.describe()}", file=sys.stderr)
+        try:
+            _train(training, arguments.json, folder.record_epoch)
+        except BaseException as error:
+            # The curves of a run that diverged or was stopped are worth seeing too.
+            with contextlib.suppress(OSError):
+                folder.plot(training)
+            if isinstance(error, Diverged):
+                folder.abandon()
+            raise
+        folder.plot(training)
+    print(f"Model:  {folder.checkpoint}", file=sys.stderr)
+    print(f"Curves: {folder.picture} and {folder.curves}", file=sys.stderr)
+
+
+def _asked(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings that the command line gives. A preset does not undo --data or --epochs."""
+    names = {field.name for field in fields(Settings)}
+    flags = {name: value for name, value in vars(arguments).items() if name in names}
+    if not arguments.preset:
+        return flags
+    preset = asdict(read_settings(arguments))
+    return {name: preset[name] for name in preset if name not in ("data", "epochs")} | flags
+
+
+def _train(training: Run, as_json: bool, keep: Callable[[Run], None] | None = None) -> None:
+    samples, done = len(training.train_set), len(training.history)
+    remaining = samples * (training.settings.epochs - done)
+    with progress_bar(f"Training {training.shape}", remaining) as advance:
+        for epoch in training.epochs(advance):
+            if keep:
+                keep(training)  # first, so that an epoch that was printed is never lost
+            if epoch.epoch == done + 1 and not as_json:
+                print(f"{training.describe()}, {samples:,} samples\n{HEADER}")
+            print(epoch.to_json() if as_json else _row(epoch), flush=True)
+    _warn_if_nothing_was_learnt(training)
 
 
 def _row(epoch: Epoch) -> str:
