@@ -1,0 +1,103 @@
+"""`tinygrad-mlp sweep`"""
+
+import argparse
+import math
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tinygrad_mlp.cli.many_runs import add_worker_flags, run_options
+from tinygrad_mlp.cli.settings_flags import _shown, add_settings_flags
+from tinygrad_mlp.lab import PRESETS, Settings
+from tinygrad_mlp.lab.sweeps import MEASURES, Summary, sweep
+
+SUMMARY = "Train every combination of some settings over several seeds, with mean and spread."
+
+NAMES = [field.name for field in fields(Settings)]
+SWITCH = {"on": True, "true": True, "off": False, "false": False}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--vary",
+        action="append",
+        default=[],
+        nargs="+",
+        metavar=("NAME", "VALUE"),
+        help="a setting and its values, as in --vary lr 0.1 0.01 --vary hidden 64 128,64",
+    )
+    parser.add_argument(
+        "--seeds", type=int, metavar="N", help="runs per combination, counting from --seed [1]"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object per combination")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="keep each run here, and skip those that it holds"
+    )
+    add_worker_flags(parser)
+    add_settings_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    base = PRESETS[arguments.preset].settings if arguments.preset else Settings()
+    fixed = {name: value for name, value in vars(arguments).items() if name in NAMES}
+    vary = _read_vary(arguments.vary)
+
+    def label(settings: Settings) -> str:
+        names = dict.fromkeys([*vary, "seed"])
+        return ", ".join(f"{_typed(name)} {_shown(getattr(settings, name))}" for name in names)
+
+    total = math.prod(map(len, vary.values())) * (arguments.seeds or 1)
+    options = run_options(arguments, total, label)
+    summaries = sweep(base, vary, arguments.seeds, fixed=fixed, **options)
+    print("\n".join(map(Summary.to_json, summaries)) if arguments.json else _table(summaries))
+    return int(any(outcome.error for summary in summaries for outcome in summary.outcomes))
+
+
+def _read_vary(groups: list[list[str]]) -> dict[str, list[Any]]:
+    parser = argparse.ArgumentParser(exit_on_error=False)
+    add_settings_flags(parser)
+    vary: dict[str, list[Any]] = {}
+    for typed, *texts in groups:
+        name = typed.replace("-", "_")
+        if name not in NAMES or not texts:
+            raise ValueError(
+                "--vary takes a setting and its values, as in --vary lr 0.1 0.01, "
+                f"not {' '.join([typed, *texts])!r}. The settings: {', '.join(map(_typed, NAMES))}"
+            )
+        vary.setdefault(name, []).extend(_read_value(parser, name, text) for text in texts)
+    return vary
+
+
+def _read_value(parser: argparse.ArgumentParser, name: str, text: str) -> Any:
+    """As the setting's own flag reads it."""
+    if isinstance(getattr(Settings, name), bool):
+        if text.lower() not in SWITCH:
+            raise ValueError(f"--vary {_typed(name)} takes on and off, not {text!r}")
+        return SWITCH[text.lower()]
+    try:
+        return getattr(parser.parse_args([f"--{_typed(name)}={text}"]), name)
+    except argparse.ArgumentError as error:
+        raise ValueError(
+            f"--vary {_typed(name)}: {error.message} (put spaces between values)"
+        ) from None
+
+
+def _typed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _table(summaries: list[Summary]) -> str:
+    titles = [measure.replace("_", " ") for measure in MEASURES]
+    rows = [[*map(_typed, summaries[0].values), "finished", *titles]]
+    for summary in summaries:
+        finished = f"{len(summary.finished)}/{len(summary.outcomes)}"
+        scores = [_mean_and_spread(summary, measure) for measure in MEASURES]
+        rows.append([*map(_shown, summary.values.values()), finished, *scores])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
+
+
+def _mean_and_spread(summary: Summary, measure: str) -> str:
+    form = ".2%" if measure.endswith("accuracy") else ".4f"
+    figures = [summary.mean(measure), summary.std(measure)]
+    return " ± ".join(format(figure, form) for figure in figures if figure is not None) or "–"
