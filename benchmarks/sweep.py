@@ -11,7 +11,7 @@ from tinygrad_mlp.lab import Settings, sweep
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=150, help="of each of the eight runs")
+    parser.add_argument("--epochs", type=int, default=60, help="of each of the eight runs")
     epochs = parser.parse_args().epochs
     # The engine needs no compiling, so neither sweep gains from the other's cache.
     base = Settings(hidden=(512, 128), epochs=epochs, backend="autograd")
