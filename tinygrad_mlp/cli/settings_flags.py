@@ -39,7 +39,7 @@ def _number_or_rule(text: str) -> float | str:
         return text  # Settings knows the rules' names
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     """A default as it would be typed."""
     if isinstance(value, tuple):
         return ",".join(map(str, value))
@@ -60,7 +60,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     defaults = Settings()
 
     def flag(name: str, meaning: str, **options: Any) -> None:
-        default = _shown(getattr(defaults, name.replace("-", "_")))
+        default = shown(getattr(defaults, name.replace("-", "_")))
         # SUPPRESS leaves an absent flag out of the result, so the preset's value stands.
         group.add_argument(
             f"--{name}", help=f"{meaning} [{default}]", default=argparse.SUPPRESS, **options

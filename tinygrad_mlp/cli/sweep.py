@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tinygrad_mlp.cli.many_runs import add_worker_flags, run_options
-from tinygrad_mlp.cli.settings_flags import _shown, add_settings_flags
+from tinygrad_mlp.cli.settings_flags import add_settings_flags, shown
 from tinygrad_mlp.lab import PRESETS, Settings
 from tinygrad_mlp.lab.sweeps import MEASURES, Summary, sweep
 
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     def label(settings: Settings) -> str:
         names = dict.fromkeys([*vary, "seed"])
-        return ", ".join(f"{_typed(name)} {_shown(getattr(settings, name))}" for name in names)
+        return ", ".join(f"{_typed(name)} {shown(getattr(settings, name))}" for name in names)
 
     total = math.prod(map(len, vary.values())) * (arguments.seeds or 1)
     options = run_options(arguments, total, label)
@@ -92,7 +92,7 @@ def _table(summaries: list[Summary]) -> str:
     for summary in summaries:
         finished = f"{len(summary.finished)}/{len(summary.outcomes)}"
         scores = [_mean_and_spread(summary, measure) for measure in MEASURES]
-        rows.append([*map(_shown, summary.values.values()), finished, *scores])
+        rows.append([*map(shown, summary.values.values()), finished, *scores])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
 

@@ -5,6 +5,7 @@ That is harmless for a log or a call counter. It is refused if the step also rea
 
 import dis
 import pickle
+import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ class Effects:
         self.reach = reach
         self._lines: dict[tuple[CodeType, int], None] = {}  # the user's lines, as they first ran
         self._random_states = self._read_generators()
-        self._drawn: list[str] = []
+        self._drawn: list[tuple[Any, str]] = []
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -66,7 +67,7 @@ class Effects:
         states = zip(
             self.reach.generators, self._random_states, self._read_generators(), strict=True
         )
-        self._drawn += [name for (_, name), before, now in states if before != now]
+        self._drawn += [generator for generator, before, now in states if before != now]
 
     def settle(self, first_line: str) -> None:
         """Refuse what cannot be repeated, and stop guarding what the step only writes."""
@@ -83,7 +84,9 @@ class Effects:
         def refuse(name: str, reason: str) -> Refused:
             return Refused(reason, next((at for at, _ in uses(name)), first_line))
 
-        for name in [*self._drawn, *(name for name in _NEW_RANDOMNESS if uses(name))]:
+        # Other threads, such as a server's, may draw from Python's own generator meanwhile.
+        drawn = [name for g, name in self._drawn if g is not random or uses(name)]
+        for name in [*drawn, *filter(uses, _NEW_RANDOMNESS)]:
             raise refuse(name, _RANDOM)
         for name in filter(uses, self.reach.iterators):
             raise refuse(name, f"it takes from the iterator `{name}`. Pass the batch in instead.")
