@@ -56,6 +56,25 @@ def test_compressed_with_other_letter_case_and_found_in_its_folder(path):
     assert_is_tiny(load(path.parent))
 
 
+def test_found_below_a_root_and_beside_hidden_files(tmp_path):
+    folder = tmp_path / "datasets"
+    folder.mkdir()
+    save(folder / "mnist.npz")
+    (folder / "._mnist.npz").write_bytes(b"left by macOS")
+    assert_is_tiny(load(folder))
+    assert_is_tiny(load(tmp_path))
+
+
+def test_two_archives_are_ambiguous_unless_one_is_in_the_named_folder(tmp_path):
+    for name in "first", "second":
+        (tmp_path / name).mkdir()
+        save(tmp_path / name / "data.npz", x=np.zeros_like)
+    with pytest.raises(ValueError, match=r"ambiguous.*first.*second"):
+        load(tmp_path)
+    save(tmp_path / "data.npz")
+    assert_is_tiny(load(tmp_path))
+
+
 @pytest.mark.parametrize("x", [lambda x: x - 100.0, lambda x: x > 99, lambda x: 1 * (x > 99)])
 def test_floats_and_binary_features_are_not_scaled(path, x):
     assert_array_equal(load(save(path, x=x)).x_test, x(ARRAYS["x_test"]).reshape(3, 20))

@@ -23,9 +23,9 @@ def idx_role(path: Path) -> str | None:
 
 
 def read_folder(root: Path) -> Dataset:
-    found = _search(root)
+    found, archives = _search(root)
     if not found:
-        return read_npz(_only_npz(root))
+        return read_npz(_only_npz(root, archives))
     if len(found) > 1:
         raise _ambiguous(root, list(found))
     [(folder, files)] = found.items()
@@ -35,9 +35,10 @@ def read_folder(root: Path) -> Dataset:
     return assemble({role: _read_copies(paths) for role, paths in files.items()})
 
 
-def _search(root: Path) -> dict[Path, Files]:
-    """The folders that hold IDX files. The search does not go below one that does."""
+def _search(root: Path) -> tuple[dict[Path, Files], list[Path]]:
+    """The folders that hold IDX files, and the .npz files. It does not go below such a folder."""
     found = {}
+    archives: list[Path] = []
     queue = [(root, 0)]
     for folder, depth in queue:
         if len(queue) > MAX_FOLDERS:
@@ -46,13 +47,21 @@ def _search(root: Path) -> dict[Path, Files]:
             )
         if files := _files_in(folder):
             found[folder] = files
-        elif depth < MAX_DEPTH:
-            queue += [(path, depth + 1) for path in sorted(folder.iterdir()) if _searchable(path)]
-    return found
+            continue
+        # macOS leaves a hidden "._mnist.npz" beside a file that it copies to another system.
+        visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        archives += [path for path in visible if _is_npz(path)]
+        if depth < MAX_DEPTH:
+            queue += [(path, depth + 1) for path in visible if _searchable(path)]
+    return found, archives
+
+
+def _is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz" and os.path.isfile(path)
 
 
 def _searchable(path: Path) -> bool:
-    return not path.name.startswith(".") and os.path.isdir(path) and os.access(path, os.R_OK)
+    return os.path.isdir(path) and os.access(path, os.R_OK)
 
 
 def _files_in(folder: Path) -> Files:
@@ -78,8 +87,8 @@ def _read_copies(paths: list[Path]) -> Stored:
     return first
 
 
-def _only_npz(root: Path) -> Path:
-    archives = sorted(path for path in root.iterdir() if path.suffix.lower() == ".npz")
+def _only_npz(root: Path, archives: list[Path]) -> Path:
+    archives = [path for path in archives if path.parent == root] or archives
     if len(archives) > 1:
         raise _ambiguous(root, archives)
     if not archives:
