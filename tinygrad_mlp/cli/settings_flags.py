@@ -71,7 +71,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     flag("train-size", "train on the first N samples at most", type=_count_or_all, metavar="N")
     flag("input-shift", "subtract this from every input", type=float, metavar="X")
     flag("hidden", "hidden layers' widths, as in 512,128, or none", type=_widths, metavar="WIDTHS")
-    flag("activation", "of the hidden layers", choices=ACTIVATIONS)
+    flag("activation", "activation of the hidden layers", choices=ACTIVATIONS)
     flag("output", "activation of the last layer; left out, it suits the loss", choices=ACTIVATIONS)
     flag("bias", "give each layer a bias", action=switch)
     flag(
@@ -80,10 +80,10 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
         type=_number_or_rule,
         metavar="STD",
     )
-    flag("loss", "cross-entropy includes the softmax", choices=LOSSES)
+    flag("loss", "what to minimise; cross-entropy includes the softmax", choices=LOSSES)
     flag("lr", "learning rate", type=float, metavar="X")
-    flag("momentum", "at least 0 and below 1", type=float, metavar="X")
-    flag("weight-decay", "on weights and biases", type=float, metavar="X")
+    flag("momentum", "share of the last update that carries on; below 1", type=float, metavar="X")
+    flag("weight-decay", "pull of weights and biases towards 0", type=float, metavar="X")
     flag("batch-size", "samples per step, or all", type=_count_or_all, metavar="N")
     flag("epochs", "passes over the training samples", type=int, metavar="N")
     flag("shuffle", "take the samples in a new order each epoch", action=switch)

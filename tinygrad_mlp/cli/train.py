@@ -117,6 +117,6 @@ def _warn_if_nothing_was_learnt(training: Run) -> None:
     if training.history[-1].train_accuracy <= best_guess < 1:
         print(
             "The network does no better than always giving one answer. "
-            "Try another --lr, or more --epochs.",
+            "Try another --lr, more --epochs, or inputs scaled to about [0, 1].",
             file=sys.stderr,
         )

@@ -146,7 +146,8 @@ class Settings:
         used = [name for name in names if getattr(self, name) != getattr(Settings, name)]
         if self.backend == "manual" and used:
             raise ValueError(
-                f"the manual back end trains plain networks by SGD, with no {', '.join(used)}: "
+                "the manual back end trains plain networks by SGD, "
+                f"so it takes no setting of {', '.join(used)}: "
                 "choose the jit or autograd back end"
             )
 
