@@ -1,4 +1,7 @@
-"""scipy.optimize.minimize, fed by value_and_grad, fits a Gaussian by maximum likelihood."""
+"""scipy.optimize.minimize, fed by value_and_grad, fits a Gaussian by maximum likelihood.
+
+It needs SciPy: pip install scipy
+"""
 
 import numpy as np
 from scipy.optimize import minimize
