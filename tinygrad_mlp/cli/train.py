@@ -94,6 +94,8 @@ def _asked(arguments: argparse.Namespace) -> dict[str, Any]:
 def _train(training: Run, as_json: bool, keep: Callable[[Run], None] | None = None) -> None:
     samples, done = len(training.train_set), len(training.history)
     remaining = samples * (training.settings.epochs - done)
+    if held_out := training.settings.validation_size:
+        print(f"The test figures are of {held_out:,} held-out training samples.", file=sys.stderr)
     with progress_bar(f"Training {training.shape}", remaining) as advance:
         for epoch in training.epochs(advance):
             if keep:

@@ -73,7 +73,7 @@ BEST = Settings(
     batch_size=250,
     epochs=50,
     label_smoothing=0.1,
-    warp=0.15,
+    warp=0.22,
 )
 
 
