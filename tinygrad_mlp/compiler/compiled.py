@@ -55,7 +55,7 @@ class Compiled:
         self.trace, self.backend = trace, _backend(lowered, wanted)
         self._results = lowered.results
         self._state = [trace.state[var] for var in lowered.state]
-        self._written = [trace.state[var] for var in lowered.updates.values()]
+        self.written = [trace.state[var] for var in lowered.updates.values()]
         self._nodes = [(tensor, tensor._node) for tensor in trace.state.values() if tensor.is_leaf]
         self._grads = [
             (tensor, gradient and Lazy(partial(self._gradient, gradient, lowered.kept)))
@@ -108,7 +108,7 @@ class Compiled:
     def _own_state(self) -> list[Any]:
         """The arrays of the state. One that is written to must be seen by nobody else."""
         stamp = self._stamp
-        for tensor in self._written:
+        for tensor in self.written:
             if not is_unshared(tensor) or not (
                 tensor._stamp is stamp or _is_aligned(tensor._value)
             ):
@@ -124,7 +124,7 @@ class Compiled:
     def _finish(self, steps: int) -> None:
         for tensor, grad in self._grads:
             tensor._grad = grad
-        for tensor in self._written:
+        for tensor in self.written:
             if tensor._views or tensor._formula:
                 tensor._assign(tensor._value)  # brings its views up to date
         for callback, _ in self.trace.callbacks:

@@ -34,10 +34,13 @@ class Effects:
         self._lines: dict[tuple[CodeType, int], None] = {}  # the user's lines, as they first ran
         self._random_states = self._read_generators()
         self._drawn: list[tuple[Any, str]] = []
+        self.refusal: Refused | None = None  # it stands even if the step catches it
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        def on_line(frame: FrameType, event: str, arg: object) -> Any:
+        def on_line(frame: FrameType, event: str, arg: Any) -> Any:
+            if event == "exception" and isinstance(arg[1], Refused):
+                self.refusal = arg[1]
             self._lines[frame.f_code, frame.f_lineno] = None
             return on_line
 
@@ -200,10 +203,10 @@ def _ends_in(line: list[dis.Instruction], name: str) -> bool:
     return any(_names(step, name) for step in line[:copied])
 
 
-def _holds_symbols(tree: Any) -> bool:
-    if isinstance(tree, list | tuple | dict) and len(tree) < 100:
+def _holds_symbols(tree: Any, depth: int = 3) -> bool:
+    if isinstance(tree, list | tuple | dict) and len(tree) < 100 and depth:
         entries = tree.values() if isinstance(tree, dict) else tree
-        return any(is_symbol(x._value if isinstance(x, Tensor) else x) for x in entries)
+        return any(_holds_symbols(x, depth - 1) for x in entries)
     return not isinstance(tree, type) and is_symbol(
         tree._value if isinstance(tree, Tensor) else tree
     )

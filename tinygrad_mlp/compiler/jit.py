@@ -1,6 +1,7 @@
 """The decorator: finds the compiled step that fits a call, or traces a new one."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
@@ -30,7 +31,10 @@ def jit(function: Callable[..., Any] | None = None, *, backend: str | None = Non
     if backend is not None and backend not in BACKENDS:
         raise ValueError(f"backend is 'numpy' or 'numba', not {backend!r}")
     if backend == "numba" and not has_numba():
-        raise RuntimeError('the Numba back end needs the `fast` extra: pip install ".[fast]"')
+        raise RuntimeError(
+            'the Numba back end needs the `fast` extra: pip install "tinygrad-mlp[fast]", '
+            'or pass backend="numpy"'
+        )
     if function is None:
         return functools.partial(jit, backend=backend)
     if not callable(function):
@@ -51,24 +55,50 @@ class _Same:
         return isinstance(other, _Same) and other.thing is self.thing
 
 
+class _Methods:
+    """The compiled methods of one object. A copy of the object does not share them."""
+
+    __slots__ = ("bound", "owner")
+
+    def __init__(self, owner: Any = None) -> None:
+        self.owner = owner
+        self.bound: dict[Jit, Jit] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Methods, ()
+
+
 class Jit:
     def __init__(self, function: Callable[..., Any], backend: str | None) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._backend = function, backend
         self._cache: dict[object, list[Compiled]] = {}
         self._last: Compiled | None = None
+        self._updated: set[Tensor] = set()  # arguments that the step also holds, and updates
         self._floats_vary = True  # until the step turns out to need a float's value in Python
 
     def __get__(self, owner: Any, kind: Any = None) -> Any:
         """As a method, each object gets a compiled step of its own."""
         if owner is None:
             return self
-        return vars(owner).setdefault(
-            self._attribute, Jit(MethodType(self._function, owner), self._backend)
-        )
+        try:
+            methods = owner.__dict__.get("__compiled__")
+        except AttributeError:
+            raise TypeError(
+                'a compiled method needs "__dict__" in its class\'s __slots__'
+            ) from None
+        if methods is None or methods.owner is not owner:
+            methods = owner.__dict__["__compiled__"] = _Methods(owner)
+        if self not in methods.bound:
+            methods.bound[self] = Jit(MethodType(self._function, owner), self._backend)
+        return methods.bound[self]
 
-    def __set_name__(self, kind: Any, name: str) -> None:
-        self._attribute = name
+    def __reduce__(self) -> Any:
+        """A copy is compiled afresh. A decorated function goes by its name, as others do."""
+        name = getattr(self._function, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return Jit, (self._function, self._backend)
 
     @property
     def source(self) -> str:
@@ -101,7 +131,7 @@ class Jit:
 
     def _is_input(self, x: Any) -> bool:
         if isinstance(x, Tensor):
-            return not x.requires_grad
+            return not x.requires_grad and x not in self._updated
         return isinstance(x, np.ndarray | np.number) or (type(x) is float and self._floats_vary)
 
     def _prepare(self, args: Any, kwargs: Any, fed: list[Any]) -> tuple[Compiled, list[Any]]:
@@ -129,6 +159,11 @@ class Jit:
                 self._floats_vary = False
                 return self._prepare(args, kwargs, fed)
             compiled = Compiled(traced, self._backend, key)
+        tensors = [x for x in given if isinstance(x, Tensor) and self._is_input(x)]
+        if tensors and (updated := set(tensors).intersection(compiled.written)):
+            self._updated |= updated
+            return self._prepare(args, kwargs, fed)
+        if compiled not in variants:
             variants[:] = [compiled, *variants[: _MOST_VARIANTS - 1]]
             if len(self._cache) > _MOST_SIGNATURES:
                 del self._cache[next(iter(self._cache))]

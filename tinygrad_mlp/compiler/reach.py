@@ -1,12 +1,16 @@
 """Everything that a step can reach by name, and a fast test of whether any of it has changed."""
 
 import functools
+import operator
 import os
 import random
 import sys
 import sysconfig
+import weakref
+from array import ArrayType
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.tensor import Tensor
+from .mentions import ANY_ATTRIBUTE, ANY_GLOBAL, CONSTRUCTORS, imports_in, is_operator, names_in
 
 MAX_SLOTS = 200_000
 
@@ -22,6 +27,7 @@ _LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, "<frozen", _PACKAGE)
 _PLAIN = (bool, int, float, complex, str, bytes, np.generic, type(None))
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 MISSING = object()
+_DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))
 
 
 def is_users(code: CodeType) -> bool:
@@ -61,6 +67,17 @@ class Slot:
             self.owner[self.key] = value
 
 
+class _Reading:
+    """Shows what only a call can read as an attribute, for a Slot."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self._read = read
+
+    @property
+    def now(self) -> Any:
+        return self._read()
+
+
 class Reach:
     """An attribute is followed only if some code in reach mentions its name."""
 
@@ -75,6 +92,7 @@ class Reach:
         ]
         self.iterators: list[str] = []
         self.instances: list[Any] = []
+        self._unimported: set[str] = set()
         self._names: set[str] = set()
         self._waiting: dict[str, list[Any]] = {}  # objects with an attribute of that name
         self._seen: dict[int, Any] = {}
@@ -96,12 +114,31 @@ class Reach:
         if slot.value is not MISSING:
             self.slots.append(slot)
             self._pending.append((slot.value, name))
+        if isinstance(slot.value, type) and name != "__class__":  # the step may make one
+            made_by = [getattr(slot.value, key, None) for key in CONSTRUCTORS]
+            self._pending += [
+                (f, name) for f in made_by if isinstance(f, FunctionType) and is_users(f.__code__)
+            ]
 
     def _enter(self, value: Any, name: str) -> None:
+        if isinstance(value, tuple | dict | list | set) and _is_followed(type(value).__module__):
+            self._enter_instance(value, name)  # a subclass has attributes and methods too
         if isinstance(value, Tensor):
             self.tensors.append((value, name))
         elif isinstance(value, np.ndarray):
             self.arrays.append((value, value.copy(), name))
+            if value.dtype == object:
+                self._pending += [(entry, name) for entry in value.flat]
+        elif isinstance(value, ArrayType | bytearray | memoryview):
+            self._hold(_Reading(functools.partial(bytes, value)), "now", True, name)
+        elif isinstance(value, ContextVar):
+            self._hold(_Reading(functools.partial(value.get, None)), "now", True, name)
+        elif isinstance(value, weakref.ref):
+            self._pending.append((value(), name))
+        elif isinstance(value, _DICT_VIEWS):
+            self._pending.append((value.mapping, name))
+        elif isinstance(value, operator.attrgetter | operator.methodcaller):
+            self._mention("*")
         elif isinstance(value, GENERATORS):
             self.generators.append((value, name))
         elif isinstance(value, FunctionType):
@@ -111,7 +148,7 @@ class Reach:
         elif isinstance(value, MethodType | staticmethod | classmethod | property):
             parts = [getattr(value, key, None) for key in ("__func__", "__self__", "fget", "fset")]
             self._pending += [(part, name) for part in parts]
-        elif isinstance(value, tuple):
+        elif isinstance(value, tuple | frozenset):
             self._pending += [(entry, name) for entry in value]
         elif isinstance(value, dict | list | deque | set):
             self.containers.append((value, outline(value), name))
@@ -124,6 +161,8 @@ class Reach:
             )
             for key in keys:
                 self._hold(value, key, False, key if isinstance(key, str) else name)
+            if isinstance(value, dict | set):
+                self._pending += [(member, name) for member in value]
         elif isinstance(value, Iterator) and not hasattr(value, "write"):
             self.iterators.append(name)
         elif isinstance(value, ModuleType | type):
@@ -165,7 +204,7 @@ class Reach:
             if (
                 key in self._names
                 or "*" in self._names
-                or (isinstance(value, type) and _is_operator(key))
+                or (isinstance(value, type) and is_operator(key, vars(value)[key]))
             ):
                 self._follow(value, key)
             else:
@@ -174,6 +213,8 @@ class Reach:
     def _follow(self, owner: Any, key: str) -> None:
         if isinstance(owner, type) and hasattr(member := vars(owner)[key], "__get__"):
             self._pending.append((member, key))
+            if isinstance(member, FunctionType) and is_users(member.__code__):
+                self._hold(vars(owner), key, False, key)
         elif not key.startswith("__"):
             self._hold(owner, key, True, key)
 
@@ -193,14 +234,31 @@ class Reach:
         if not _is_followed(function.__globals__.get("__name__")):
             return
         self._pending += [(function.__defaults__, ""), (function.__kwdefaults__, "")]
-        names = set(_names_in(code))
+        names = names_in(code)
         if is_users(code):
+            self._enter_definition(function)
+            if names & ANY_GLOBAL:
+                names |= {name for name in function.__globals__ if not name.startswith("__")}
             for name in sorted(names & function.__globals__.keys()):
                 if (id(function.__globals__), name) not in self._seen:
                     self._seen[id(function.__globals__), name] = None  # type: ignore[index]
                     self._hold(function.__globals__, name, False, name)
-            names |= {"*"} if names & {"getattr", "hasattr", "vars", "__dict__"} else set()
+            names |= {"*"} if names & ANY_ATTRIBUTE else set()
         self._mention(*sorted(names))
+
+    def _enter_definition(self, function: FunctionType) -> None:
+        """A user's function has attributes and imports, and a reload may swap its code."""
+        self.slots += [
+            Slot(function, key, True, key, value)
+            for key in ("__code__", "__defaults__")
+            if (value := getattr(function, key))
+        ]
+        self._enter_object(function, list(vars(function)))
+        for name in imports_in(function.__code__, function.__globals__.get("__package__")):
+            if name in sys.modules:
+                self._pending.append((sys.modules[name], name))
+            elif _is_followed(name):
+                self._unimported.add(name)
 
     def guard(self) -> Callable[[], bool]:
         """A function that says whether everything is still as it was found."""
@@ -221,9 +279,11 @@ class Reach:
             tests.append(
                 f"({now} is {value} or equal({now}, {value}))" if by_value else f"{now} is {value}"
             )
-        if "*" in self._names:  # the code may ask for an attribute that is not there yet
-            dicts = [vars(x) for x in self.instances if hasattr(x, "__dict__")]
-            tests += [f"len({held(attributes)}) == {len(attributes)}" for attributes in dicts]
+        # A new attribute may hide a method, or be one that the code asks for.
+        for x in self.instances:
+            if hasattr(x, "__dict__") and ("*" in self._names or _is_followed(type(x).__module__)):
+                tests.append(f"len({held(vars(x))}) == {len(vars(x))}")
+        tests += [f"{name!r} not in {held(sys.modules)}" for name in self._unimported]
         for container, was, _ in self.containers:
             tests.append(
                 f"{'len' if type(was) is int else 'outline'}({held(container)}) == {held(was)}"
@@ -233,17 +293,6 @@ class Reach:
         otherwise = "    except Exception:\n        return False"
         exec(f"def guard():\n    try:\n{lines}        return True\n{otherwise}", scope)
         return scope["guard"]
-
-
-def _is_operator(key: str) -> bool:
-    return key in ("__call__", "__getitem__", "__getattr__", "__iter__", "__len__", "__enter__")
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def outline(container: Any) -> Any:

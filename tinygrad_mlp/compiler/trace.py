@@ -17,6 +17,7 @@ from ..autograd.tree import leaves, refill
 from ..program.program import Op, Program, Var
 from .effects import Effects
 from .reach import Reach
+from .repeating import fingerprint, rehearsal, watch_for_stores
 from .tracer import Feed, Refused, Tracer
 
 
@@ -55,36 +56,84 @@ def trace(
     given = leaves(arguments)
     reach = Reach(function, *[x for x in given if not is_input(x)])
     effects = Effects(reach, fed)
-    tracer, found = Tracer(effects.around_feed), Trace()
-    tracer.born_after = Node(None, [], [], {}, np.empty(0), False).index
-    stand_ins = [_stand_in(tracer, found, x) if is_input(x) else x for x in given]
-    args, kwargs = refill(arguments, stand_ins)
     code = getattr(function, "__code__", None)
     first_line = f"{code.co_filename}:{code.co_firstlineno}" if code else repr(function)
-    token = tracing.tracer.set(tracer)
+    run = partial(_run, function, arguments, is_input, first_line)
+    has_stored = watch_for_stores(reach)
     try:
-        with _on_symbols(tracer, found, reach):
-            with effects.watching():
-                returned = function(*args, **kwargs)
-            _note_results(tracer, found, returned)
+        found = run(effects)
+        fault = _second_call_differs(run, found, reach, fed, first_line) if has_stored() else None
     except BaseException:
         effects.clean_up()
         raise
+    effects.settle(first_line)
+    if fault:
+        raise Refused(
+            "it reads what its previous call stored, which a compiled step would not store again. "
+            "Keep that in a Tensor made outside the step, and assign to its .data.",
+            fault,
+        )
+    found.guard = reach.guard()
+    return found
+
+
+def _run(
+    function: Callable[..., Any],
+    arguments: Any,
+    is_input: Callable[[Any], bool],
+    first_line: str,
+    effects: Effects,
+) -> Trace:
+    tracer, found = Tracer(effects.around_feed), Trace()
+    tracer.born_after = Node(None, [], [], {}, np.empty(0), False).index
+    given = leaves(arguments)
+    stand_ins = [_stand_in(tracer, found, x) if is_input(x) else x for x in given]
+    inputs = [s for s, g in zip(stand_ins, given, strict=True) if is_input(g)]
+    args, kwargs = refill(arguments, stand_ins)
+    token = tracing.tracer.set(tracer)
+    try:
+        with _on_symbols(tracer, found, effects.reach):
+            with effects.watching():
+                returned = function(*args, **kwargs)
+            if effects.refusal:
+                raise effects.refusal
+            _note_results(tracer, found, returned, first_line)
     finally:
         tracing.tracer.reset(token)
-    effects.settle(first_line)
-    for x, var in zip(
-        [s for s, g in zip(stand_ins, given, strict=True) if is_input(g)],
-        found.arguments,
-        strict=True,
-    ):
+    if list(map(id, leaves((args, kwargs)))) != list(map(id, stand_ins)):
+        raise Refused(
+            "it changes a list or dict that is an argument. Return the new values.", first_line
+        )
+    for x, var in zip(inputs, found.arguments, strict=True):
         if isinstance(x, Tensor) and getattr(x._value, "variable", var) is not var:
             raise Refused(
                 "it changes a Tensor that is an argument. Return the new value.", first_line
             )
     found.program.ops, found.feeds, found.callbacks = tracer.ops, tracer.feeds, tracer.callbacks
-    found.guard = reach.guard()
     return found
+
+
+def _second_call_differs(
+    run: Callable[[Effects], Trace], first: Trace, reach: Reach, fed: list[Any], first_line: str
+) -> str | None:
+    """The line at fault, if the step does something else once it finds what it stored."""
+    expected, length = _fingerprint(first), len(first.program.ops)
+    try:
+        with rehearsal(reach):
+            second = run(Effects(reach, fed))
+    except Refused as refusal:
+        return refusal.place
+    except Exception:
+        return first_line
+    used_old_values = len(first.program.ops) > length
+    return first_line if used_old_values or _fingerprint(second) != expected else None
+
+
+def _fingerprint(found: Trace) -> list[Any]:
+    fed = [feed.variable for feed in found.feeds if feed.variable]
+    inputs = [*found.arguments, *found.state, *found.old_grads, *fed]
+    ends = [*found.results, *(var for pair in found.updates for var in pair)]
+    return [*fingerprint(found.program.ops, ends, inputs), repr(found.leaves)]
 
 
 def _stand_in(tracer: Tracer, found: Trace, x: Any) -> Any:
@@ -150,7 +199,7 @@ def _variable(tracer: Tracer, x: Any) -> Var:
     return x.variable if is_symbol(x) else tracer.operand(np.asarray(x))
 
 
-def _note_results(tracer: Tracer, found: Trace, returned: Any) -> None:
+def _note_results(tracer: Tracer, found: Trace, returned: Any, first_line: str) -> None:
     found.layout = refill(returned, [0] * len(leaves(returned)))
     for leaf in leaves(returned):
         is_tensor = isinstance(leaf, Tensor)
@@ -162,6 +211,8 @@ def _note_results(tracer: Tracer, found: Trace, returned: Any) -> None:
                     f"a compiled step returns tensors, arrays and numbers, also in lists, tuples "
                     f"and dicts, but not a {type(value).__name__}"
                 )
+            if isinstance(value, str) and any(text in value for text in tracer.formatted):
+                raise Refused("it returns a value as text. Return the number.", first_line)
             found.leaves.append(Result("constant", value))
             continue
         kind = (

@@ -37,7 +37,8 @@ class Refused(RuntimeError):
     """The step does something that a compiled step could not repeat."""
 
     def __init__(self, reason: str, place: str | None = None) -> None:
-        super().__init__(f"{place or _users_line()}: tm.jit cannot compile this: {reason}")
+        self.place = place or _users_line()
+        super().__init__(f"{self.place}: tm.jit cannot compile this: {reason}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RuntimeError, self.args
@@ -139,11 +140,25 @@ class StepSymbol(Symbol):
 
     __bool__ = __float__ = __int__ = __index__ = __array__ = __round__ = tolist = _refuse
 
+    def __hash__(self) -> int:
+        """A number that is looked up in a dict or set is asked for its value."""
+        return id(self) if isinstance(self._value, np.ndarray) else self._refuse()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """The user's `isinstance` and `np.isscalar` answer as they do in an eager step."""
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_name in ("__instancecheck__", "isscalar"):
+            frame = frame.f_back
+        return type(self._value) if is_users(frame.f_code) else StepSymbol
+
     def __format__(self, spec: str) -> str:
-        return format(self._value, spec)
+        self.recorder.formatted.append(format(self._value, spec))
+        return self.recorder.formatted[-1]
 
     def __repr__(self) -> str:
-        return str(self._value)
+        self.recorder.formatted.append(str(self._value))
+        return self.recorder.formatted[-1]
 
 
 @dataclass
@@ -163,6 +178,7 @@ class Tracer(Recorder):
         self.callbacks: list[tuple[Callable[[int], None], int]] = []
         self.places: dict[Var, str] = {}  # where a tensor from outside was first used
         self.watched: set[Var] = set()
+        self.formatted: list[str] = []  # values that the step turned into text
         self.born_after = 0
         self._around_feed = around_feed
 
