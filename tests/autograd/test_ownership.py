@@ -159,3 +159,10 @@ def test_a_copied_leaf_is_a_leaf_of_its_own(clone):
     assert (twin.name, twin.grad, x.grad) == ("x", 3, None)
     with pytest.raises(TypeError, match="detach"):
         clone(x * 2)
+
+
+def test_a_tensor_assigned_to_grad_becomes_an_array():
+    x = tm.Tensor([1.0, 2.0], requires_grad=True)
+    x.grad = tm.Tensor([1.0, 1.0])
+    (x * x).sum().backward()
+    assert x.grad.tolist() == [3, 5]

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -96,3 +98,11 @@ def test_containers_in_and_out():
 
 def test_an_infinite_slope_stays_in_its_own_row_of_the_jacobian():
     assert_array_equal(tm.jacobian(np.sqrt)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])
+
+
+def test_an_inner_gradient_taken_in_another_thread_stays_on_the_graph():
+    def outer(x):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(tm.grad(lambda y: x * y * y), 1.0).result()
+
+    assert tm.grad(outer)(3.0) == 2

@@ -209,3 +209,12 @@ def test_a_saturated_softmax_rule_may_lose_digits():
 
     inputs = {"z": np.array([33.0, 0, 1]), "c": np.array([0.7, -1.3, 0.1])}
     assert check(lambda z, c: softmax(z) @ c, backward, inputs)
+
+
+def test_a_loss_that_tests_for_arrays_is_judged_on_arrays():
+    def loss(w):
+        return (w * w).sum() if isinstance(w, np.ndarray) else w.sum()
+
+    inputs = {"w": np.array([0.3, 0.4])}
+    assert tm.check_backward(loss, lambda w: {"w": 2 * w}, inputs)
+    assert not tm.check_backward(loss, lambda w: {"w": np.ones(2)}, inputs, diagnose=False)

@@ -1,3 +1,6 @@
+from collections import deque
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,3 +60,27 @@ def test_a_state_is_a_copy_and_loads_whole_or_not_at_all():
 def test_a_model_that_makes_no_sense_is_refused(build):
     with pytest.raises((ValueError, TypeError)):
         build()
+
+
+def test_parameters_are_found_in_less_usual_holders():
+    class Model(nn.Module):
+        __slots__ = ("slotted",)
+
+        def __init__(self):
+            layers = [nn.Linear(1, 1, bias=False) for _ in range(4)]
+            self.queue, self.space = deque(layers[:1]), SimpleNamespace(a=layers[1])
+            self.grid, self.slotted = np.array(layers[2:3]), layers[3]
+
+    assert list(Model().state_dict()) == ["queue.0.W", "space.a.W", "grid.0.W", "slotted.W"]
+
+
+def test_two_parameters_of_one_name_are_refused():
+    model = nn.Module()
+    model.layers = {1: nn.Linear(1, 1), "1": nn.Linear(1, 1)}
+    with pytest.raises(ValueError, match=r"layers\.1\.W"):
+        model.parameters()
+
+
+def test_a_slice_of_a_sequential_can_be_called():
+    model = nn.Sequential(nn.ReLU(), nn.Sigmoid())
+    assert_array_equal(model[:1](np.array([-1.0, 2.0])).numpy(), [0, 2])

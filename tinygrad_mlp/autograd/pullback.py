@@ -9,7 +9,7 @@ import numpy as np
 
 from . import mode
 from .backward import has_nan, propagate, selects_entries
-from .graph import Node, backward_order
+from .graph import Node, ancestors, backward_order
 from .masks import Masks
 from .operands import as_real_array
 from .ops.shape import copy
@@ -21,6 +21,8 @@ from .tree import leaves, refill, tree_map
 # Inside a function that is being differentiated, inner derivatives must stay on the graph.
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 is_differentiating = _nested.get
+# The variables of all calls under way. Another thread does not inherit `_nested`.
+_open: set[Node] = set()
 
 
 class Pullback:
@@ -33,20 +35,25 @@ class Pullback:
     def __init__(self, function: Callable[[Any], Any], arguments: Any) -> None:
         given = any(isinstance(leaf, Tensor) for leaf in leaves(arguments))
         self.traced = (given or _nested.get()) and mode.is_recording()
+        self.inputs: list[Node] = []
         token = _nested.set(True)
         try:
             with mode.recording():
                 variables = tree_map(_variable, arguments)
-                self.inputs: list[Node] = [x._node for x in leaves(variables)]
+                self.inputs = [x._node for x in leaves(variables)]
+                _open.update(self.inputs)
                 self.arguments = refill(variables, self.inputs)  # the function may change its own
                 self.result = tree_map(_output, function(variables))
         finally:
             _nested.reset(token)
+            _open.difference_update(self.inputs)
         self.outputs: list[Tensor] = leaves(self.result)
 
         # Nothing older than the arguments can depend on them.
         since = min((node.index for node in self.inputs), default=0)
         roots = [y._node for y in self.outputs if y._node and y._node.needs_grad]
+        if _open and not self.traced and mode.is_recording():
+            self.traced = not _open.isdisjoint(ancestors(roots))
         order = backward_order([root for root in roots if root.index >= since], since)
         self._wanted = set(self.inputs)
         for node in reversed(order):

@@ -162,7 +162,7 @@ class Tensor(ArrayLike):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        self._grad = grad
+        self._grad = as_real_array(grad._value) if isinstance(grad, Tensor) else grad
 
     @property
     def requires_grad(self) -> bool:

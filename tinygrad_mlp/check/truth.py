@@ -166,6 +166,9 @@ class Truth:
         for function in (written, with_stand_ins(written)):
             try:
                 trace = Trace(function, self.inputs, self.names)
+                if self._differs_on_arrays(trace):
+                    self.untraced = "it computes something else when it is given tensors"
+                    continue
                 # Tensor code may cut the graph on purpose. In NumPy, .item() means no such thing.
                 on_purpose = self.loss.on_tensors and function is written
                 if trace.nodes and (on_purpose or self._follows(function, trace, self.inputs)):
@@ -174,6 +177,13 @@ class Truth:
                 self.untraced = "part of it leaves the graph, as .item() and .tolist() do"
             except Exception as error:
                 self.untraced = str(error).split(". ")[0] or describe(error)
+
+    def _differs_on_arrays(self, trace: Trace) -> bool:
+        """As after a test for `np.ndarray`. Only a stable form may change the value."""
+        if self.loss.on_tensors or any(node.bypass for node in trace.nodes):
+            return False
+        written, traced = self.loss(self.inputs), trace.call.result.item()
+        return bool(np.isfinite(written)) and not np.isclose(traced, written, 1e-4, 1e-10)
 
     def _follows(self, function: Function, trace: Trace, inputs: Inputs) -> bool:
         """Whether the engine's slope along one direction is that of the loss."""

@@ -89,8 +89,8 @@ class Sequential(Module):
             x = layer(x)
         return x
 
-    def __getitem__(self, index: int) -> Any:
-        return self.layers[index]
+    def __getitem__(self, index: int | slice) -> Any:
+        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.layers)
@@ -127,7 +127,7 @@ class MLP(Module):
         if norm not in (None, *NORMS):
             raise ValueError(f"norm is None, 'batch' or 'layer', not {norm!r}")
         shapes = list(itertools.pairwise(sizes))
-        stds = init_std if isinstance(init_std, Sequence) else [init_std] * len(shapes)
+        stds = init_std if isinstance(init_std, Sequence | np.ndarray) else [init_std] * len(shapes)
         if len(stds) != len(shapes):
             raise ValueError(f"init_std has {len(stds)} entries for {len(shapes)} layers")
         rng = np.random.default_rng(rng)

@@ -1,6 +1,8 @@
 """The base class of layers and models."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from ..autograd.operands import as_real_array
 from ..autograd.tensor import Tensor
 
 Seed = int | np.random.Generator | None
+_CONTAINERS = (Mapping, list, tuple, deque, SimpleNamespace, np.ndarray)
 
 
 class Module:
@@ -48,21 +51,22 @@ class Module:
         pending: list[tuple[str, Any]] = [("", self)]
         while pending:
             path, item = pending.pop()
-            if not isinstance(item, Module | Tensor | Mapping | list | tuple) or id(item) in seen:
+            if not isinstance(item, (Module, Tensor, *_CONTAINERS)) or id(item) in seen:
                 continue
             seen.add(id(item))
             if isinstance(item, Module | Tensor):
                 yield path, item
             if not isinstance(item, Tensor):
-                item = vars(item) if isinstance(item, Module) else item
-                children = item.items() if isinstance(item, Mapping) else enumerate(item)
                 prefix = path and f"{path}."
-                pending += reversed([(f"{prefix}{key}", child) for key, child in children])
+                pending += reversed([(f"{prefix}{key}", child) for key, child in _children(item)])
 
     def _state(self) -> dict[str, Tensor]:
         """The leaves: parameters, frozen or not, and buffers. Cached results are left out."""
-        members = self._members()
-        return {path: x for path, x in members if isinstance(x, Tensor) and x.is_leaf}
+        state: dict[str, Tensor] = {}
+        for path, x in self._members():
+            if isinstance(x, Tensor) and x.is_leaf and state.setdefault(path, x) is not x:
+                raise ValueError(f"two tensors have the dotted name {path}; rename a key")
+        return state
 
     def named_parameters(self) -> list[tuple[str, Tensor]]:
         return [(path, x) for path, x in self._state().items() if x.requires_grad]
@@ -92,3 +96,18 @@ class Module:
                 raise ValueError(f"{path} has shape {tensor.shape}, not {values[path].shape}")
         for path, tensor in tensors.items():
             tensor._assign(values[path])
+
+
+def _children(item: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(item, Module | SimpleNamespace):
+        slots = [
+            (key, getattr(item, key, None))
+            for kind in type(item).__mro__
+            if "__slots__" in vars(kind)
+            for key, member in vars(kind).items()
+            if isinstance(member, MemberDescriptorType)
+        ]
+        return [*vars(item).items(), *slots]
+    if isinstance(item, np.ndarray):
+        return enumerate(item.flat if item.dtype == object else ())
+    return item.items() if isinstance(item, Mapping) else enumerate(item)
