@@ -84,3 +84,10 @@ def test_two_parameters_of_one_name_are_refused():
 def test_a_slice_of_a_sequential_can_be_called():
     model = nn.Sequential(nn.ReLU(), nn.Sigmoid())
     assert_array_equal(model[:1](np.array([-1.0, 2.0])).numpy(), [0, 2])
+
+
+def test_layers_in_a_set_are_refused_rather_than_missed():
+    model = nn.Module()
+    model.layers = {nn.Linear(1, 1)}
+    with pytest.raises(TypeError, match="list"):
+        model.parameters()

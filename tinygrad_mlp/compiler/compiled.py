@@ -79,7 +79,7 @@ class Compiled:
                 return False
         return self.trace.guard()
 
-    def __call__(self, inputs: Sequence[Any]) -> Any:
+    def run(self, inputs: Sequence[Any]) -> Any:
         with self._lock:
             results = self._step(inputs)
         if self._only:
@@ -102,7 +102,9 @@ class Compiled:
         return results
 
     def _fed(self) -> list[Any]:
-        values, self._first_feeds = self._first_feeds or [feed() for feed in self._feeds], None
+        if self._first_feeds is None:
+            return [value for feed in self._feeds if (value := feed()) is not None]
+        values, self._first_feeds = self._first_feeds, None
         return [value for value in values if value is not None]
 
     def _own_state(self) -> list[Any]:
@@ -115,11 +117,13 @@ class Compiled:
                 own = aligned(tensor.shape, tensor.dtype)
                 own[...] = tensor._value
                 tensor._value = own
+        arrays = []
         for tensor in self._state:
             if tensor._stamp is not stamp:
                 tensor._stamp = stamp
                 self.backend.forget_state()
-        return [tensor._value for tensor in self._state]
+            arrays.append(tensor._value)
+        return arrays
 
     def _finish(self, steps: int) -> None:
         for tensor, grad in self._grads:

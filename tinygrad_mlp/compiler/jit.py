@@ -121,13 +121,13 @@ class Jit:
         key = [(x.shape, x.dtype) if type(x) is np.ndarray else None for x in args]
         last = self._last
         if last and not kwargs and (is_recording(), *key) == last.key and last.is_valid():
-            return last(args)
+            return last.run(args)
         if any(
             isinstance(x, Tensor) and x._is_live() and not x.is_leaf for x in leaves((args, kwargs))
         ):
             return self._function(*args, **kwargs)  # its gradient must reach the caller's graph
         compiled, inputs = self._prepare(args, kwargs, [])
-        return compiled(inputs)
+        return compiled.run(inputs)
 
     def _is_input(self, x: Any) -> bool:
         if isinstance(x, Tensor):

@@ -51,6 +51,8 @@ class Module:
         pending: list[tuple[str, Any]] = [("", self)]
         while pending:
             path, item = pending.pop()
+            if isinstance(item, set | frozenset) and any(isinstance(x, Module) for x in item):
+                raise TypeError(f"the layers in the set {path} have no order: keep them in a list")
             if not isinstance(item, (Module, Tensor, *_CONTAINERS)) or id(item) in seen:
                 continue
             seen.add(id(item))

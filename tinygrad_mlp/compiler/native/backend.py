@@ -159,8 +159,9 @@ class NumbaBackend:
             *(f"    {line}" for line in moving + body or ["pass"]),
             "return steps",
         ]
+        # Nothing is allocated, and without Numba's memory runtime arrays are passed faster.
         return (
-            f'@njit("{signature}", cache=True, error_model="numpy")\n'
+            f'@njit("{signature}", cache=True, error_model="numpy", _nrt=False)\n'
             f"def {title}(steps, workspace, {self.parameters}):\n"
             + "".join(f"    {line}\n" for line in lines)
         )
@@ -186,6 +187,7 @@ class NumbaBackend:
         inputs, results = [*lowered.varying, *lowered.state], lowered.results
         scope: dict[str, Any] = self.writer.scope | {"workspace": self.workspace, "view": view}
         flat, before = [], []
+        entry = "part(1, workspace" if whole and "part" in scope else "call(1"
         for var in self.arrays:
             if var.weak:
                 flat.append(name((var, "box"), f"{name(var)}_box"))
@@ -201,7 +203,7 @@ class NumbaBackend:
             f"def step({', '.join(map(name, inputs))}):",
             *before,
             *(f"    {name(v)} = np.empty({v.shape}, {literal(v.dtype)})" for v in results),
-            f"    if not call(1, {', '.join(flat)}):",
+            f"    if not {entry}, {', '.join(flat)}):",
             f"        failed({', '.join(map(name, inputs))})",
             f"    return [{', '.join(map(name, results))}]\n",
         ]
