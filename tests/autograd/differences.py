@@ -18,3 +18,16 @@ def inner(left, right):
 
 def normal_like(rng, arrays):
     return [rng.normal(size=np.shape(x)) for x in arrays]
+
+
+def central_differences(f, array, step=1e-6):
+    """The gradient of f(), which reads `array`, entry by entry."""
+    gradient = np.zeros_like(array)
+    for index in np.ndindex(array.shape):
+        value = array[index]
+        array[index] = value + step
+        above = f()
+        array[index] = value - step
+        gradient[index] = (above - f()) / (2 * step)
+        array[index] = value
+    return gradient

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from tests.autograd.differences import central_differences
 from tinygrad_mlp import manual
 
 SIGMA = {
@@ -25,18 +26,6 @@ SETTINGS = [
     if loss != "binary-cross-entropy" or output == "sigmoid"
 ]
 every_setting = pytest.mark.parametrize("setting", SETTINGS, ids=lambda s: "-".join(s.values()))
-
-
-def central_differences(f, array, step=1e-6):
-    gradient = np.zeros_like(array)
-    for index in np.ndindex(array.shape):
-        value = array[index]
-        array[index] = value + step
-        above = f()
-        array[index] = value - step
-        gradient[index] = (above - f()) / (2 * step)
-        array[index] = value
-    return gradient
 
 
 class Problem:

@@ -6,22 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_mlp as tm
+from tests.autograd.differences import central_differences
 from tinygrad_mlp import manual, nn
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
-
-
-def slopes(loss, array, step=1e-6):
-    found = np.zeros_like(array)
-    for index in np.ndindex(array.shape):
-        kept = array[index]
-        array[index] = kept + step
-        above = loss()
-        array[index] = kept - step
-        found[index] = (above - loss()) / (2 * step)
-        array[index] = kept
-    return found
 
 
 def assert_three_agree(by_hand, by_engine, by_differences):
@@ -54,9 +43,9 @@ def test_normalization(name, training, samples, features, eps, seed):
     def loss():
         return np.sum(hand.forward(u) * grad_y)
 
-    assert_three_agree(grad_u, x.grad, slopes(loss, u))
-    assert_three_agree(hand.grad_gamma, layer.gamma.grad, slopes(loss, hand.gamma))
-    assert_three_agree(hand.grad_beta, layer.beta.grad, slopes(loss, hand.beta))
+    assert_three_agree(grad_u, x.grad, central_differences(loss, u))
+    assert_three_agree(hand.grad_gamma, layer.gamma.grad, central_differences(loss, hand.gamma))
+    assert_three_agree(hand.grad_beta, layer.beta.grad, central_differences(loss, hand.beta))
 
 
 @seeded
@@ -73,7 +62,7 @@ def test_dropout(samples, features, p, training, seed):
         return np.sum(hand.forward(u) * grad_y)
 
     loss()
-    assert_three_agree(hand.backward(grad_y), x.grad, slopes(loss, u))
+    assert_three_agree(hand.backward(grad_y), x.grad, central_differences(loss, u))
 
 
 def test_refusals():
