@@ -58,3 +58,16 @@ def test_a_second_attempt_to_trace_does_not_advance_a_schedule_twice():
 
     assert compiled(step)(X, 2.0)[0] == 1
     assert optimizer.lr == 0.5
+
+
+def test_a_step_in_a_notebook_that_can_reach_the_shell():
+    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell()
+    shell.user_ns |= {"compiled": compiled, "X": X}
+    cells = [
+        "names = {'shell': get_ipython(), 'alias': dict[str, int], 'scale': 2}",
+        "f = compiled(lambda x: x * getattr(x, 'ndim') * names['scale'])",
+        "first = f(X); names['scale'] = 3; second = f(X)",
+    ]
+    for cell in cells:
+        shell.run_cell(cell, store_history=True).raise_error()
+    assert (shell.user_ns["first"][0], shell.user_ns["second"][0]) == (2, 3)

@@ -25,6 +25,9 @@ MAX_SLOTS = 200_000
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, "<frozen", _PACKAGE)
 _PLAIN = (bool, int, float, complex, str, bytes, np.generic, type(None))
+_FOREIGN = {"numpy", "scipy", "numba", "matplotlib", "pytest", "_pytest", "rich", "tqdm"}
+# A notebook's shell reaches everything in the process, and holds nothing that a step computes with.
+_OPAQUE = {"IPython", "ipykernel", "traitlets", "zmq"}
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 MISSING = object()
 _DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))
@@ -40,7 +43,7 @@ def _is_followed(module: str | None) -> bool:
     top, _, rest = (module or "").partition(".")
     if top == "tinygrad_mlp":
         return rest.partition(".")[0] in ("nn", "optim", "lab")
-    foreign = top in ("numpy", "scipy", "numba", "matplotlib", "pytest", "_pytest", "rich", "tqdm")
+    foreign = top in _FOREIGN or top in _OPAQUE
     return not foreign and (top not in sys.stdlib_module_names or top == "types")
 
 
@@ -112,7 +115,8 @@ class Reach:
         slot = Slot(owner, key, is_attribute, name)
         slot.value = slot.read()
         if slot.value is not MISSING:
-            self.slots.append(slot)
+            if equal(slot.read(), slot.value):  # some are made anew on each read, as methods are
+                self.slots.append(slot)
             self._pending.append((slot.value, name))
         if isinstance(slot.value, type) and name != "__class__":  # the step may make one
             made_by = [getattr(slot.value, key, None) for key in CONSTRUCTORS]
@@ -121,6 +125,8 @@ class Reach:
             ]
 
     def _enter(self, value: Any, name: str) -> None:
+        if str(type(value).__module__).partition(".")[0] in _OPAQUE:
+            return
         if isinstance(value, tuple | dict | list | set) and _is_followed(type(value).__module__):
             self._enter_instance(value, name)  # a subclass has attributes and methods too
         if isinstance(value, Tensor):

@@ -1,5 +1,6 @@
 """One run of a step, as a program whose state is explicit."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -56,7 +57,7 @@ def trace(
     given = leaves(arguments)
     reach = Reach(function, *[x for x in given if not is_input(x)])
     effects = Effects(reach, fed)
-    code = getattr(function, "__code__", None)
+    code = getattr(inspect.unwrap(function), "__code__", None)
     first_line = f"{code.co_filename}:{code.co_firstlineno}" if code else repr(function)
     run = partial(_run, function, arguments, is_input, first_line)
     has_stored = watch_for_stores(reach)
