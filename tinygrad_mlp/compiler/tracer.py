@@ -10,7 +10,7 @@ import numpy as np
 from ..autograd.ops import activations, arithmetic, creation, indexing, products, shape, targets
 from ..autograd.primitive import Primitive, Value
 from ..autograd.tensor import Tensor
-from ..autograd.tracing import is_symbol
+from ..autograd.tracing import example_of, is_symbol
 from ..program.printing import OPERATORS
 from ..program.program import Var
 from ..program.symbol import Recorder, Symbol
@@ -209,7 +209,7 @@ class Tracer(Recorder):
                     "variable, an attribute, a list or a dict that the step names."
                 )
         if primitive is creation.zeros_like:
-            values = [np.asarray(getattr(values[0], "_value", values[0]))]
+            values = [np.asarray(example_of(values[0]))]
         if any(map(is_symbol, values)):
             return self.apply(primitive, values, params)
         return primitive.forward(*values, **params)
@@ -250,7 +250,7 @@ class Tracer(Recorder):
     def _product(self, a: Value, b: Value) -> Value:
         """As a product of two matrices, where it can be."""
         a, b = (x if is_symbol(x) else np.asarray(x) for x in (a, b))
-        example = products.matmul.forward(*(getattr(x, "_value", x) for x in (a, b)))
+        example = products.matmul.forward(example_of(a), example_of(b))
         if b.ndim > 2 or a.ndim == 2 == b.ndim or 0 in (a.size, b.size):
             return self.record(products.matmul, [a, b], {}, example)
         flat = self._product(a.reshape(-1, a.shape[-1]), b.reshape(b.shape[0], -1))

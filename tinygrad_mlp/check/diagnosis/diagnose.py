@@ -111,8 +111,7 @@ def _without_edits(search: Search) -> Diagnosis:
         limit = f"{MAX_RERUNS:,} reruns or {MAX_SECONDS:g} s"
         sentences.append(f"The search for a corrected line ran out of its budget of {limit}.")
     explanation = " ".join(sentences)
-    found = _at(scene, cause, explanation) if scene else Diagnosis(cause, explanation)
-    return replace(found, exhausted=not search.finished)
+    return _at(scene, cause, explanation) if scene else Diagnosis(cause, explanation)
 
 
 def _sabotaged(search: Search) -> tuple[str, str]:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import is_numeric
 from .code import Code, operator_of
 from .scene import UNKNOWN, Edit, Scene, called, is_array, is_scalar
 from .slips import reassigned, reduced
-from .true_values import is_numbers, parallel
+from .true_values import parallel
 from .vocabulary import Vocabulary, Word
 
 _MOST_IN_PAIRS = 28
@@ -27,7 +28,7 @@ def _places(scene: Scene, skip_operands_of: str) -> Iterator[tuple[ast.expr, flo
     """Where something can be put in. Inside a statement it costs more than at its end."""
     for node in scene.nodes:
         value, parent = scene.value(node), scene.parent(node)
-        if scene.indexes(node) or not is_numbers(value) or isinstance(node, ast.Constant):
+        if scene.indexes(node) or not is_numeric(value) or isinstance(node, ast.Constant):
             continue
         if node is scene.root or node is getattr(scene.root, "elt", None):
             yield node, 0.0

@@ -11,6 +11,5 @@ class Diagnosis:
     line: int | None = None
     statement: str | None = None  # as the user wrote it
     fix: str | None = None  # only if the check was run with it, and passed
-    exhausted: bool = False  # the search ran out of its budget
     # The nodes of the true graph whose δ the user's code computes, up to a constant factor.
     agreeing: frozenset[object] = frozenset()

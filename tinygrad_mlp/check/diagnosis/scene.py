@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import is_numeric
 from .code import Code, rank_needed, rank_of, symbol_of
 from .source import Change, Site
-from .true_values import Match, TrueValues, is_numbers
+from .true_values import Match, TrueValues
 from .watch import RAISED, Run
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -181,7 +182,7 @@ class Scene:
 
 
 def _is_zero(x: Any) -> bool:
-    return is_numbers(x) and not np.any(x)
+    return is_numeric(x) and not np.any(x)
 
 
 def _evaluated(text: str, variables: dict[str, Any] | None) -> Any:
@@ -218,11 +219,11 @@ def is_array(x: Any) -> bool:
 
 
 def is_scalar(x: Any) -> bool:
-    return is_numbers(x) and np.ndim(x) == 0 and not isinstance(x, bool)
+    return is_numeric(x) and np.ndim(x) == 0 and not isinstance(x, bool)
 
 
 def same(a: Any, b: Any) -> bool:
-    if is_numbers(a) and is_numbers(b):
+    if is_numeric(a) and is_numeric(b):
         return np.array_equal(a, b, equal_nan=True)
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(same, a, b))

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..claims import read_claims
-from ..inputs import Arrays
+from ..inputs import Arrays, is_numeric
 from ..truth import Truth
 from . import formulas, omissions, ranking, slips, stale
 from .confirm import Confirmer
 from .program import Patch, Program
 from .scene import UNKNOWN, Edit, Scene, is_scalar, same
-from .true_values import TrueValues, is_numbers, parallel
+from .true_values import TrueValues, parallel
 from .vocabulary import Vocabulary
 from .watch import RAISED
 
@@ -173,8 +173,8 @@ class Search:
             gained = any(match.is_gradient for match in matches)
             spoils = not matches and any(m.is_gradient for m in scene.matches(run, run.value))
             before, after = scene.stored(run, run.value), scene.stored(run, value)
-            if edit.unknown and is_numbers(before) and np.shape(before) == np.shape(after):
-                change = np.subtract(after, before * 1.0) if is_numbers(after) else None
+            if edit.unknown and is_numeric(before) and np.shape(before) == np.shape(after):
+                change = np.subtract(after, before * 1.0) if is_numeric(after) else None
                 if edit.cause == "missing-path" and parallel(before, change):
                     return  # a scale in disguise
                 gained = gained or self.true.lies_between(before, change)
@@ -284,7 +284,7 @@ def _is_plausible(scene: Scene, values: list[Any], old: list[Any]) -> bool:
     """The edit must change the value, and its shape only where the difference can broadcast."""
     if values[0] is RAISED or all(map(same, values, old)):
         return False
-    if scene.misshapen or not all(map(is_numbers, [*values, *old])):
+    if scene.misshapen or not all(map(is_numeric, [*values, *old])):
         return True
     reduces = any(word in scene.text for word in ("sum", "mean", "max", "["))
     if reduces or isinstance(scene.site.statement, ast.AugAssign):

@@ -10,6 +10,7 @@ import numpy as np
 from ...autograd.backward import propagate, with_bypassed
 from ...autograd.graph import Node
 from ...autograd.ops.indexing import Pieces
+from ..inputs import is_numeric
 from ..truth import Truth
 
 # A node's value, its δ, one path's share of a δ, or the derivative of an elementwise operation.
@@ -63,7 +64,7 @@ class TrueValues:
 
     def matches(self, x: Any) -> list[Match]:
         """The true values that `x` is a multiple of, as they are, transposed or row by row."""
-        if isinstance(x, list) and x and all(map(is_numbers, x)):
+        if isinstance(x, list) and x and all(map(is_numeric, x)):
             alike = len({np.shape(item) for item in x}) == 1
             each = [self.matches(item) for item in x[:4]]
             return each[0] if all(each) else self.matches(np.array(x)) if alike else []
@@ -93,14 +94,8 @@ class TrueValues:
         return bool(np.any(mixed & gradient & (along_u**2 + rest**2 > 1 - _PARALLEL)))
 
 
-def is_numbers(x: Any) -> bool:
-    if isinstance(x, np.ndarray | np.generic):
-        return x.dtype.kind in "biuf"
-    return isinstance(x, int | float)
-
-
 def unit_vector(x: Any) -> np.ndarray | None:
-    if not is_numbers(x):
+    if not is_numeric(x):
         return None
     flat = np.asarray(x, float).ravel()
     length = np.sqrt(flat @ flat)
@@ -125,7 +120,7 @@ def _forms(x: np.ndarray) -> Iterator[np.ndarray]:
 
 def _collect(truth: Truth) -> Iterator[TrueValue]:
     for value in truth.inputs.values.values():
-        if is_numbers(value):
+        if is_numeric(value):
             yield TrueValue("forward", np.asarray(value), None)
     if truth.trace is None or not truth.trace.nodes:
         for expected in truth.expected.values():

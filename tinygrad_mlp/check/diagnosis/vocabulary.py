@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import is_numeric
 from .code import COMPARE, PRODUCT, SUM, Code, number
 from .scene import Scene, is_array, is_scalar
-from .true_values import is_numbers
 from .watch import is_plain_object
 
 _MOST_WORDS = 120
@@ -133,7 +133,7 @@ class Vocabulary:
             forms += [(Code(f"{n}.where({a} > 0, 1, {s})"), 0.2) for s in self._slopes]
         for code, cost in forms:
             value = self.scene.evaluate(code)
-            if is_numbers(value) and np.shape(value) == x.shape and np.isfinite(value).all():
+            if is_numeric(value) and np.shape(value) == x.shape and np.isfinite(value).all():
                 yield Word(code, value, v.cost + cost)
 
     @cached_property
@@ -276,7 +276,7 @@ def _is_arithmetic(function: Any, depth: int = 0) -> bool:
             if isinstance(used, FunctionType):
                 harmless = used.__module__ == "numpy" or _is_arithmetic(used, depth + 1)
             if not (
-                harmless or used is np or used is math or type(used) is np.ufunc or is_numbers(used)
+                harmless or used is np or used is math or type(used) is np.ufunc or is_numeric(used)
             ):
                 return False
     return True
