@@ -24,6 +24,8 @@ def tree_map(function: Callable[[Any], Any], tree: Any, _depth: int = 0) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
+    if not isinstance(tree, CONTAINERS):
+        return [] if tree is None else [tree]
     found: list[Any] = []
     tree_map(found.append, tree)
     return found
@@ -31,6 +33,8 @@ def leaves(tree: Any) -> list[Any]:
 
 def refill(tree: Any, new_leaves: Iterable[Any]) -> Any:
     remaining = iter(new_leaves)
+    if tree is not None and not isinstance(tree, CONTAINERS):
+        return next(remaining)
     return tree_map(lambda _: next(remaining), tree)
 
 

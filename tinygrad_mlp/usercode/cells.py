@@ -10,11 +10,11 @@ import ast
 import functools
 import io
 import linecache
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import PurePath
 from types import CodeType
 from typing import Any
 
@@ -59,14 +59,14 @@ def place(file: str, line: int | None, short: bool = False) -> str:
     """As in "cell 3, line 2" or "/home/net.py:2". If `short`, without the folder."""
     if cell := cell_of(file):
         return f"cell {cell}, line {line}"
-    return f"{PurePath(file).name if short else file}:{line}"
+    return f"{os.path.basename(file) if short else file}:{line}"
 
 
 def line_in(file: str, line: int | None, name_file: bool = False) -> str:
     """For a sentence: "line 2 of cell 3", else "line 2" or "line 2 of net.py"."""
     if cell := cell_of(file):
         return f"line {line} of cell {cell}"
-    return f"line {line}" + f" of {PurePath(file).name}" * name_file
+    return f"line {line}" + f" of {os.path.basename(file)}" * name_file
 
 
 @functools.lru_cache(maxsize=1024)

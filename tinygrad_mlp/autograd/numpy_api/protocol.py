@@ -15,7 +15,7 @@ from ..ops.folding import FOLDS
 from ..ops.indexing import getitem, scatter, split_index
 from ..ops.registry import NUMPY, from_scipy, public_name
 from ..ops.shape import as_operand, converted
-from ..primitive import Traced, Value
+from ..primitive import Primitive, Traced, Value, dispatch
 from ..tensor import Tensor
 from .refusals import unsupported
 
@@ -40,6 +40,8 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if "out" in kwargs:
         others = {name: value for name, value in kwargs.items() if name != "out"}
         return _store(call(function, args, others), kwargs["out"])
+    if type(implementation) is Primitive:  # it has no signature to explain an error by
+        return dispatch(implementation, args, kwargs)
     return _called(function, implementation, args, kwargs)
 
 
@@ -108,8 +110,9 @@ def is_operand(x: Any) -> bool:
 
 
 def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    if not all(issubclass(kind, Traced) or hasattr(kind, "__array__") for kind in types):
-        return NotImplemented
+    for kind in types:
+        if not issubclass(kind, Traced) and not hasattr(kind, "__array__"):
+            return NotImplemented
     return call(function, args, kwargs)
 
 

@@ -21,21 +21,22 @@ _ARRAYS = {ndarray, np.float32, np.float64}
 
 def record(self: Tensor, primitive: Primitive, args: Sequence[Value], params: Params) -> Tensor:
     own, value = self._node, self._value
-    if own is None or self._level != 1 or type(value) not in _ARRAYS or _pause() or len(args) > 2:
+    if self._level != 1 or type(value) not in _ARRAYS or len(args) > 2:
         return _apply(self, primitive, args, params)
-    compute, needs_grad = primitive.quick or primitive.forward, own.needs_grad
-    parents: list[Node | None]
+    recording = (applies := _pause()) is None or not applies()
+    compute, needs_grad = primitive.quick or primitive.forward, own is not None and own.needs_grad
+    parent = None
     if len(args) == 1:
         parents, values = [own], [value]
         value = compute(value, **params) if params else compute(value)
     else:
         is_first = args[0] is self
-        other, parent = args[1] if is_first else args[0], None
+        other = args[1] if is_first else args[0]
         if (kind := type(other)) is Tensor and type(other._value) in _ARRAYS:
             parent, other = other._node, other._value
             needs_grad = needs_grad or (parent is not None and parent.needs_grad)
         elif kind is ndarray:
-            other = as_real_array(other)
+            other = as_real_array(other, None, recording)
         elif kind is not float and kind is not int:
             return _apply(self, primitive, args, params)
         if is_first:
@@ -44,9 +45,12 @@ def record(self: Tensor, primitive: Primitive, args: Sequence[Value], params: Pa
             parents, values = [parent, own], [other, value]
         value = compute(*values, **params) if params else compute(values[0], values[1])
 
-    result, node = _new(Tensor), _new(Node)
-    result._value, result._node, result._level = value, node, 1
-    result._grad = result._notes = None
+    result = _new(Tensor)
+    result._value, result._level = value, 1
+    result._node = result._grad = result._notes = None
+    if not recording or (own is None and parent is None):
+        return result
+    result._node = node = _new(Node)
     node.primitive, node.parents, node.operands = primitive, parents, values
     node.params, node.value, node.shape = params, value, value.shape
     node.dtype = dtype = value.dtype

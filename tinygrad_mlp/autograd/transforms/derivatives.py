@@ -33,28 +33,8 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
 
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        aux: list[Any] = []
-
-        def without_aux(*args: Any, **kwargs: Any) -> Any:
-            result = f(*args, **kwargs)
-            if not isinstance(result, tuple | list) or len(result) != 2:
-                raise TypeError(
-                    "with has_aux=True the function returns a pair (value, anything), but this one "
-                    f"returned a {type(result).__name__}"
-                )
-            aux.append(result[1])
-            return result[0]
-
-        call = _record(without_aux if has_aux else f, argnums, args, kwargs)
-        y = call.result
-        if not isinstance(y, Tensor) or y.size != 1:
-            found = f"shape {y.shape}" if isinstance(y, Tensor) else type(y).__name__
-            raise ValueError(
-                f"a gradient needs a function that returns one number, but this one returned "
-                f"{found}. Reduce it, as with .sum(), or use tm.jacobian, or has_aux=True."
-            )
-        value = (call.value(), tree_map(call.by_product, aux[0])) if has_aux else call.value()
-        return value, call.gradients([np.ones(y.shape, y.dtype)])
+        call, found, aux = _differentiate(f, argnums, has_aux, args, kwargs)
+        return ((call.value(), aux) if has_aux else call.value()), found
 
     return value_and_gradient
 
@@ -69,12 +49,11 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     >>> tm.grad(lambda x: (x**3, "a remark"), has_aux=True)(2.0)
     (array(12.), 'a remark')
     """
-    both = value_and_grad(f, argnums, has_aux)
 
     @functools.wraps(f, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, found = both(*args, **kwargs)
-        return (found, value[1]) if has_aux else found
+        _, found, aux = _differentiate(f, argnums, has_aux, args, kwargs)
+        return (found, aux) if has_aux else found
 
     return gradient
 
@@ -147,6 +126,35 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
     return jacobian(jacobian(f, argnums), argnums)
 
 
+def _differentiate(
+    f: Function, argnums: Argnums, has_aux: bool, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Pullback, Any, Any]:
+    """The call of a function that returns one number, its gradient, and what else it returned."""
+    aux = None
+
+    def without_aux(*args: Any, **kwargs: Any) -> Any:
+        nonlocal aux
+        result = f(*args, **kwargs)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError(
+                "with has_aux=True the function returns a pair (value, anything), but this one "
+                f"returned a {type(result).__name__}"
+            )
+        y, aux = result
+        return y
+
+    call = _record(without_aux if has_aux else f, argnums, args, kwargs)
+    y = call.result
+    if not isinstance(y, Tensor) or y.size != 1:
+        found = f"shape {y.shape}" if isinstance(y, Tensor) else type(y).__name__
+        raise ValueError(
+            f"a gradient needs a function that returns one number, but this one returned "
+            f"{found}. Reduce it, as with .sum(), or use tm.jacobian, or has_aux=True."
+        )
+    aux = tree_map(call.by_product, aux)
+    return call, call.gradients([np.array(1, y.dtype, ndmin=y.ndim)]), aux
+
+
 def _jacobian_of_output(call: Pullback, k: int) -> Any:
     y = call.outputs[k]
     entries = sum(math.prod(node.shape) for node in call.order) + y.size
@@ -185,11 +193,12 @@ def _directions(model: Any, given: Any, what: str) -> list[Any]:
 
 
 def _record(f: Function, argnums: Argnums, args: Sequence[Any], kwargs: dict[str, Any]) -> Pullback:
-    several = isinstance(argnums, Sequence)
-    positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
-    if not all(-len(args) <= i < len(args) for i in positions):
-        raise TypeError(f"argnums={argnums}, but {len(args)} arguments were given by position")
-    if len({i % len(args) for i in positions}) < len(positions):
+    several = type(argnums) is not int and isinstance(argnums, Sequence)
+    positions: Any = argnums if several else [argnums]
+    for i in positions:
+        if not -len(args) <= i < len(args):
+            raise TypeError(f"argnums={argnums}, but {len(args)} arguments were given by position")
+    if several and len({i % len(args) for i in positions}) < len(positions):
         raise ValueError(f"argnums={argnums} names an argument twice")
 
     def of_chosen(chosen: Any) -> Any:
@@ -198,7 +207,6 @@ def _record(f: Function, argnums: Argnums, args: Sequence[Any], kwargs: dict[str
             replaced[i] = argument
         return f(*replaced, **kwargs)
 
-    chosen = tuple(args[i] for i in positions)
-    call = Pullback(of_chosen, chosen if several else chosen[0])
+    call = Pullback(of_chosen, tuple(args[i] for i in positions) if several else args[positions[0]])
     call.as_tensors |= wants_tensors(filter(is_live, (*args, *kwargs.values())))
     return call

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...support.tree import leaves, refill, tree_map
-from ..access import alias
+from ..access import alias, node_of
 from ..backward import Part, Step, propagate
 from ..feeds import tracer
 from ..graph import Node
@@ -43,7 +43,7 @@ class Pullback:
         try:
             with recording():
                 variables = tree_map(self._variable, arguments)
-                self.inputs: list[Node] = [x._node for x in leaves(variables)]
+                self.inputs: list[Any] = [*map(node_of, leaves(variables))]
                 self.arguments = refill(variables, self.inputs)  # the function may change its own
                 self.result = tree_map(self._output, function(variables))
         finally:
@@ -51,7 +51,7 @@ class Pullback:
         self.outputs: list[Tensor] = leaves(self.result)
 
         # Nothing older than the arguments can depend on them.
-        self._since = min((node.index for node in self.inputs), default=0)
+        self._since = self.inputs[0].index if self.inputs else 0
         order = self._order_from(self.outputs)
         wanted = self._wanted = set(self.inputs)
         for node in reversed(order):
@@ -65,7 +65,7 @@ class Pullback:
             if parent and parent.needs_grad and parent not in wanted
         }
         # Then the backward pass is recorded too, for the sake of a later one.
-        reaches_out = self._borders or not wanted.issuperset(y._node for y in self.outputs)
+        reaches_out = self._borders or not wanted.issuperset(map(node_of, self.outputs))
         self.is_inner = bool(reaches_out) and self._reaches_outside(self.outputs, order)
         if self.is_inner:
             self._refuse_bypassed_arguments(order)
@@ -105,8 +105,8 @@ class Pullback:
         return y
 
     def _order_from(self, outputs: Sequence[Tensor]) -> list[Node]:
-        roots = [y._node for y in outputs if y._node and y._node.needs_grad]
-        return stable_order([root for root in roots if root.index >= self._since], self._since)
+        since, nodes = self._since, map(node_of, outputs)
+        return stable_order([x for x in nodes if x and x.needs_grad and x.index >= since], since)
 
     def _reaches_outside(self, outputs: Sequence[Tensor], order: list[Node]) -> bool:
         """Whether the outputs depend on a parameter, or on the variable of an outer derivative."""
@@ -181,7 +181,7 @@ class Pullback:
                 )
             return rule(seen, g)
 
-        return step
+        return step if lens or self._borders else rule
 
     def _recorded_pass(self, seeds: dict[Node, Value], masks: Masks) -> list[Value]:
         """A pass that can be differentiated in turn, at this level or below it."""

@@ -11,7 +11,10 @@ from ..tensor import Tensor, as_real_array, level_above, wrap
 
 def wants_tensors(given: Iterable[Any]) -> bool:
     """Whoever passes a tensor in gets tensors back."""
-    return any(isinstance(x, Tensor) for x in given) and is_recording()
+    for x in given:
+        if isinstance(x, Tensor):
+            return is_recording()
+    return False
 
 
 def handed_out(x: Value, as_tensor: bool) -> Value:
