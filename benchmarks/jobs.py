@@ -62,8 +62,8 @@ def mnist(network, **compiled):
     return ours(network, xs[:steps], ts[:steps], **compiled).run, 1, steps
 
 
-def importing():
-    command = [sys.executable, "-c", "import tinygrad_mlp"]
+def starting(program):
+    command = [sys.executable, "-c", f"import tinygrad_mlp as tm; {program}"]
     return lambda: subprocess.run(command, cwd=os.environ["PYTHONPATH"], check=True), 1, 1
 
 
@@ -87,7 +87,10 @@ JOBS = {
     "tm.grad of 10 numbers": lambda: derivative(tm.grad),
     "tm.hvp of 10 numbers": lambda: derivative(tm.hvp),
     "tm.hessian of 10 numbers": lambda: derivative(tm.hessian),
-    "Start Python and import": importing,
+    "Start Python and import": lambda: starting(""),
+    "Start Python, import and build a model": lambda: starting(
+        "tm.optim.SGD(tm.nn.MLP([2, 3, 1]).parameters(), 0.1)"
+    ),
 }
 WAYS = {
     "eager": {},

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import habits, nn, optim
 from .autograd import Tensor
 from .autograd.functions import (
     exp,
@@ -21,20 +20,19 @@ from .autograd.functions import (
 from .autograd.transforms.custom import primitive
 from .autograd.transforms.derivatives import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .autograd.transforms.no_grad import no_grad
-from .autograd.transforms.vmap import vmap
-from .nn.functional import functional_call
-from .nn.seeding import manual_seed
+from .support.habits import refuse_attribute
 
 if TYPE_CHECKING:
-    from . import datasets, manual, testing
+    from . import datasets, manual, nn, optim, testing
+    from .autograd.transforms.vmap import vmap
     from .check import check_backward, check_layer, check_training, check_update, gradcheck
     from .compiler import jit
     from .lab.checkpoints.saving import load, save
+    from .nn.functional import functional_call
+    from .nn.seeding import manual_seed
     from .viz import GradientFlow, derive, draw, why_nan
 
 __version__ = "0.1.0"
-
-habits.install()
 
 # Loaded on first use, so that importing the package costs little more than importing NumPy.
 _LAZY = {
@@ -47,11 +45,16 @@ _LAZY = {
     "jit": "compiler",
     "derive": "viz",
     "draw": "viz",
+    "functional_call": "nn.functional",
     "gradcheck": "check",
     "load": "lab.checkpoints.saving",
     "manual": "manual",
+    "manual_seed": "nn.seeding",
+    "nn": "nn",
+    "optim": "optim",
     "save": "lab.checkpoints.saving",
     "testing": "testing",
+    "vmap": "autograd.transforms.vmap",
     "why_nan": "viz",
 }
 
@@ -102,9 +105,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        habits.refuse_attribute(__name__, name)
+        refuse_attribute(__name__, name)
     module = importlib.import_module(f".{_LAZY[name]}", __name__)
-    return module if name == _LAZY[name] else getattr(module, name)
+    globals()[name] = found = module if name == _LAZY[name] else getattr(module, name)
+    return found
 
 
 def __dir__() -> list[str]:

@@ -36,6 +36,11 @@ def is_parameter(tensor: Tensor) -> bool:
     return tensor._node is not None and tensor._node.notes.parameter
 
 
+def is_frozen(tensor: Tensor) -> bool:
+    """Whatever its `.grad` still holds is then left over from before."""
+    return (node := tensor._node) is not None and not node.needs_grad and node.notes.parameter
+
+
 def is_state(tensor: Tensor) -> bool:
     """Whether it is a leaf or stands in for one, as opposed to a result."""
     return tensor._node is None or tensor._node.primitive is None or tensor._node.notes.stands_in
@@ -115,6 +120,11 @@ def refresh_views(tensors: Iterable[Tensor]) -> None:
     for tensor in tensors:
         if (notes := tensor._notes) and (notes.views or notes.outdated or notes.formula):
             assign(tensor, tensor._value)
+
+
+def clear_grads(tensors: Iterable[Tensor]) -> None:
+    for tensor in tensors:
+        tensor._grad = None
 
 
 def set_grads(pairs: Iterable[tuple[Tensor, Any]]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd import access
-from ..autograd.access import is_unshared, node_of, value_of
+from ..autograd.access import is_unshared, node_of, refresh_views, set_grads, value_of
 from ..autograd.feeds import Undo
 from ..support.tree import refill
 from .capture.handlers import errors_of
@@ -127,11 +127,11 @@ class Compiled:
         """Take back what the feeds did. A `.grad` not yet read from the buffers is lost."""
         for undo in undos:
             undo()
-        access.set_grads((x, None) for x, grad in self._grads if access.pending_grad(x) is grad)
+        set_grads((x, None) for x, grad in self._grads if access.pending_grad(x) is grad)
 
     def _finish(self, steps: int, last_results: Sequence[Any]) -> None:
-        access.set_grads(self._grads)
-        access.refresh_views(self.written)
+        set_grads(self._grads)
+        refresh_views(self.written)
         for callback, _ in self.captured.callbacks:
             callback(steps)
         for put, key, make in self._stores:

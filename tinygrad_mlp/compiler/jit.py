@@ -9,10 +9,11 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from ..autograd.access import is_live, value_of
 from ..autograd.feeds import tracer
-from ..autograd.graph import is_recording
+from ..autograd.graph import is_recording, pause
 from ..autograd.levels import open_level
 from ..autograd.numpy_api.tables import is_pandas, refuse_reordered
 from ..autograd.tensor import Tensor, as_real_array, wrap
@@ -148,9 +149,9 @@ class Jit:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if tracer.get() is not None or open_level.get() is not None:
             return self._function(*args, **kwargs)  # the outer function records it
-        key: list[Any] = [is_recording()]
+        key: list[Any] = [pause.get() is None or is_recording()]
         for x in args:  # a comprehension would cost a call
-            key.append((x.shape, x.dtype) if type(x) is np.ndarray else None)
+            key.append((x.shape, x.dtype) if type(x) is ndarray else None)
         last = self._last
         if last and not kwargs and key == last.key and not last.what_changed():
             return last.run(args)

@@ -1,5 +1,7 @@
 """Modules and losses."""
 
+from ..support.habits import advise_on, advise_on_keywords
+from . import functional
 from .dropout import Dropout
 from .images import AvgPool2d, Conv2d, Flatten, MaxPool2d, avg_pool2d, conv2d, max_pool2d
 from .layers import GELU, MLP, Linear, ReLU, Sequential, Sigmoid, Tanh
@@ -11,8 +13,8 @@ from .losses import (
     mse_loss,
 )
 from .module import Module
-from .normalization import BatchNorm, LayerNorm
-from .recurrent import GRU, LSTM, RNN
+from .normalization import BatchNorm, LayerNorm, Normalization
+from .recurrent import GRU, LSTM, RNN, Recurrent
 from .sequences import Embedding, MultiheadAttention
 from .warp import RandomAffine
 
@@ -47,3 +49,7 @@ __all__ = [
     "max_pool2d",
     "mse_loss",
 ]
+
+advise_on(__name__, functional.__name__)
+advise_on(Module, Linear, Conv2d, Embedding, Normalization, Recurrent)
+advise_on_keywords([globals()[name] for name in __all__])

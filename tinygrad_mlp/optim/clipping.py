@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..autograd.access import is_frozen
 from ..autograd.primitive import Value
 from ..autograd.tensor import Tensor, as_real_array
-from .optimizer import is_frozen
 
 
 def clip_grad_norm_(params: Tensor | Iterable[Tensor], max_norm: float) -> Value:

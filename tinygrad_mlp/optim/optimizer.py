@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.access import assign, is_parameter, value_of
+from ..autograd.access import assign, clear_grads, is_frozen, is_parameter, value_of
 from ..autograd.feeds import Undo, feed, setting, tracer
 from ..autograd.tensor import Tensor, as_real_array, wrap
 from ..support.reprs import as_call
@@ -63,8 +63,7 @@ class Optimizer:
         feed(lambda: setattr(self, "_lr", checked), self._checkpoint)
 
     def zero_grad(self) -> None:
-        for p in self.params:
-            p.grad = None
+        clear_grads(self.params)
 
     def step(self) -> None:
         raise NotImplementedError
@@ -134,11 +133,6 @@ class Optimizer:
         count, size = len(self.params), sum(p.size for p in self.params)
         params = f"<{count} tensor{'s' * (count > 1)}, {size:,} number{'s' * (size != 1)}>"
         return as_call(self, params=params, lr=f"{self._lr:.6g}")
-
-
-def is_frozen(p: Tensor) -> bool:
-    """Whatever its `.grad` still holds is then left over from before."""
-    return not p.requires_grad and is_parameter(p)
 
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype) -> Tensor:

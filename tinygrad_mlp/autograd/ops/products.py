@@ -52,6 +52,8 @@ def _left_gradient(g: Value, out: Value, a: Value, b: Value) -> Value:
 
 
 def _right_gradient(g: Value, out: Value, a: Value, b: Value) -> Value:
+    if a.ndim == 2 == b.ndim:
+        return matmul(a.T, g)
     if a.ndim == 1:
         return g * a if b.ndim == 1 else matmul(a[:, None], g[..., None, :])
     if b.ndim == 1:

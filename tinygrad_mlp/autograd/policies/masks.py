@@ -83,7 +83,7 @@ def primitives_in(order: list[Node]) -> set[Primitive | None]:
 
 
 def selects_entries(primitives: set[Primitive | None]) -> bool:
-    return any([p.selects for p in primitives if p])  # a generator costs a call per item
+    return True in [p.selects for p in primitives if p]  # a generator would cost a call per item
 
 
 def any_nan(gradients: Iterable[Value]) -> bool:

@@ -1,6 +1,6 @@
 """Whether anybody but its tensor can see an array. This may pick a faster path, never an answer."""
 
-import sys
+from sys import getrefcount
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..tensor import Tensor
 
 def _references(tensor: Any) -> tuple[int, int]:
     value = tensor._value
-    return sys.getrefcount(value), 0 if value.base is None else sys.getrefcount(value.base)
+    return getrefcount(value), 0 if value.base is None else getrefcount(value.base)
 
 
 # An array of its own, or the only view of its memory, as an aligned array is.

@@ -43,7 +43,7 @@ class Pullback:
         try:
             with recording():
                 variables = tree_map(self._variable, arguments)
-                self.inputs: list[Any] = [*map(node_of, leaves(variables))]
+                self.inputs: list[Node] = [x._node for x in leaves(variables)]
                 self.arguments = refill(variables, self.inputs)  # the function may change its own
                 self.result = tree_map(self._output, function(variables))
         finally:

@@ -3,11 +3,12 @@
 An operation that it lacks splits the table of calls in two, and runs through NumPy in between.
 """
 
-import itertools
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
+from numpy import ascontiguousarray, empty  # quicker to look up than through np
 
 from ..lowering.aligned import aligned
 from ..lowering.lower import Lowered, interpret
@@ -46,7 +47,7 @@ class NumbaBackend:
         pairs = [*((0, step) for step in steps), (self._workspace.ctypes.data, 0)]
         self._bases, self._table = np.array(pairs, np.int64), np.array(table, np.int64)
         ends = [0, *(place for place, _ in foreign), len(table)]
-        spans = itertools.pairwise(self._table.ctypes.data + 8 * end for end in ends)
+        spans = pairwise(self._table.ctypes.data + 8 * end for end in ends)
         calls = [*(partial(self._through_numpy, each) for _, each in foreign), None]
         return [
             ((len(steps), self._bases.ctypes.data, *span), call)
@@ -67,8 +68,8 @@ class NumbaBackend:
         self._array(call.out, arrays)[...] = call.op.primitive.forward(*args, **call.op.params)
 
     def step(self, *inputs: Any) -> list[np.ndarray]:
-        results = [*itertools.starmap(np.empty, self._results)]
-        arrays = [*map(np.ascontiguousarray, inputs, self._dtypes), *results]
+        results = [*starmap(empty, self._results)]
+        arrays = [*map(ascontiguousarray, inputs, self._dtypes), *results]
         for span, call in self._parts:
             if not self._run(1, id(arrays), *span):
                 self._raise(inputs)
@@ -78,7 +79,7 @@ class NumbaBackend:
 
     def _loop(self, steps: int, varying: list[Any], state: list[Any], results: list[Any]) -> int:
         """Returns how many steps ran before a check failed."""
-        arrays = [*map(np.ascontiguousarray, varying + state, self._dtypes), *results]
+        arrays = [*map(ascontiguousarray, varying + state, self._dtypes), *results]
         return self._run(steps, id(arrays), *self._parts[0][0])
 
     def _raise(self, inputs: tuple[Any, ...]) -> None:

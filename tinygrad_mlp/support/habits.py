@@ -6,17 +6,12 @@ keeps Python from speeding up the lookup of every other attribute.
 
 import functools
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from types import ModuleType
 from typing import Any, NoReturn
 
-from . import autograd, nn, optim
-from .autograd.numpy_api.data_view import DataView
-from .nn import functional
-from .nn.normalization import Normalization
-from .nn.recurrent import Recurrent
-from .support.spellings import ATTRIBUTES, refuse_keywords
+from .spellings import ATTRIBUTES, refuse_keywords
 
 
 def refuse_attribute(owner: str, name: str, subject: str | None = None) -> NoReturn:
@@ -58,18 +53,21 @@ def _naming_keywords(init: Callable[..., None]) -> Callable[..., None]:
     return checked
 
 
-def install() -> None:
-    layers = (nn.Module, nn.Linear, nn.Conv2d, nn.Embedding, Normalization, Recurrent)
+def advise_on(*owners: Any) -> None:
+    """Of classes, and of modules by name, refuse what `ATTRIBUTES` lists, with its advice."""
+    for owner in owners:
+        if isinstance(owner, str):
+            vars(sys.modules[owner])["__getattr__"] = functools.partial(refuse_attribute, owner)
+            continue
+        for name in ATTRIBUTES[owner.__name__]:
+            if not hasattr(owner, name):
+                setattr(owner, name, _Missing(owner, name))
+        owner.__dir__ = _real_names
+
+
+def advise_on_keywords(members: Iterable[Any]) -> None:
+    """Of the classes among them, and of their bases, refuse PyTorch's keywords with advice."""
     kind: Any
-    for kind in (autograd.Tensor, DataView, optim.Optimizer, optim.Schedule, *layers):
-        for name in ATTRIBUTES[kind.__name__]:
-            if not hasattr(kind, name):
-                setattr(kind, name, _Missing(kind, name))
-        kind.__dir__ = _real_names
-    module: ModuleType
-    for module in (autograd, nn, functional, optim):
-        vars(module)["__getattr__"] = functools.partial(refuse_attribute, module.__name__)
-    public = [getattr(nn, name) for name in nn.__all__]
-    for kind in {base for x in public if isinstance(x, type) for base in x.__mro__[:-1]}:
+    for kind in {base for x in members if isinstance(x, type) for base in x.__mro__[:-1]}:
         if "__init__" in vars(kind):
             kind.__init__ = _naming_keywords(kind.__init__)
