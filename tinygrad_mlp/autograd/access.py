@@ -13,6 +13,7 @@ from .levels import example_of as example_of
 from .levels import is_live as is_live
 from .ops.shape import copy
 from .policies.notes import annotated, notes_of
+from .policies.ownership import array_for_update as array_for_update
 from .policies.ownership import is_unshared as is_unshared
 from .policies.views import assign as assign
 from .primitive import Value
@@ -98,12 +99,6 @@ def move(tensor: Tensor, array: np.ndarray) -> None:
     """Keep the same values in another array."""
     array[...] = tensor._value
     tensor._value = array
-
-
-def changed_in_place(tensor: Tensor) -> None:
-    """Say that the tensor's unshared array was written to."""
-    if tensor._notes is not None:
-        tensor._notes.seen_by = tensor._notes.formula = None
 
 
 def changed_since_seen(tensors: Iterable[Tensor], viewer: object) -> bool:

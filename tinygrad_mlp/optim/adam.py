@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy import ndarray
 
-from ..autograd.access import assign, changed_in_place, is_unshared, value_of
+from ..autograd.access import array_for_update, assign, is_unshared, value_of
 from ..autograd.feeds import Undo, feed, setting, tracer
 from ..autograd.primitive import Value
 from ..autograd.tensor import Tensor
@@ -89,8 +89,8 @@ class Adam(Optimizer):
         p, m, v = self.params[k], self._means[k], self._squares[k]
         if not (type(g) is type(value_of(p)) is ndarray and is_unshared(m) and is_unshared(v)):
             return self._update(k, g, rate, eps, shrink)
-        new = value_of(p) if is_unshared(p) else np.empty_like(value_of(p))
-        arrays = value_of(p), new, g, value_of(m), value_of(v)
+        new = array_for_update(p)
+        arrays = value_of(p), new, g, array_for_update(m), array_for_update(v)
         beta1, beta2, rest1, rest2 = _factors(*self.betas, g.dtype)
         for w, out, g, mean, square in in_blocks(*arrays):
             scratch = ndarray(g.shape, g.dtype)
@@ -105,8 +105,6 @@ class Adam(Optimizer):
             np.add(np.sqrt(square, scratch), eps, scratch)
             np.multiply(np.divide(mean, scratch, scratch), rate, scratch)
             np.subtract(w, scratch, out)
-        for tensor in (p, m, v):
-            changed_in_place(tensor)
         if new is not value_of(p):
             assign(p, new)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.access import assign, clear_grads, is_frozen, is_parameter, value_of
+from ..autograd.access import assign, clear_grads, is_frozen, is_parameter, pending_grad, value_of
 from ..autograd.feeds import Undo, feed, setting, tracer
 from ..autograd.tensor import Tensor, as_real_array, wrap
 from ..support.reprs import as_call
@@ -102,10 +102,12 @@ class Optimizer:
     def _gradients(self) -> Iterator[tuple[int, np.ndarray]]:
         """The place in `params` and the gradient of each parameter that is to move."""
         for k, p in enumerate(self.params):
-            if is_frozen(p) or (g := p.grad) is None:
+            if is_frozen(p):
                 continue
-            if type(g) is not np.ndarray:
-                g = as_real_array(g)
+            if type(g := pending_grad(p)) is not np.ndarray:
+                if p.grad is None:
+                    continue
+                g = as_real_array(p.grad, copy=False)
             if g.shape != value_of(p).shape:
                 raise ValueError(f"a parameter has shape {p.shape}, but its .grad {g.shape}")
             yield k, g

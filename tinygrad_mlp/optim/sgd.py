@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.access import assign, changed_in_place, is_unshared, value_of
+from ..autograd.access import array_for_update, assign, value_of
 from ..autograd.feeds import setting, tracer
 from ..autograd.tensor import Tensor
 from .optimizer import Optimizer, in_blocks, non_negative, zeros
@@ -59,14 +59,13 @@ class SGD(Optimizer):
 
     def _update_in_blocks(self, p: Tensor, g: np.ndarray, v: np.ndarray) -> None:
         """The same, with no large temporary arrays, and in place if nobody else can see p."""
-        new = value_of(p) if is_unshared(p) else np.empty_like(value_of(p))
+        new = array_for_update(p)
         w = value_of(p)
         if self.momentum or self.weight_decay:
             for out, *rows in in_blocks(new, w, g, v):
                 np.add(rows[0], self._direction(*rows), out)
         else:
             np.add(w, g * -self._lr, new)
-        changed_in_place(p)
         if new is not w:
             assign(p, new)
 

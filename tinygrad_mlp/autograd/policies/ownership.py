@@ -24,3 +24,12 @@ _UNSHARED = {
 def is_unshared(tensor: Tensor) -> bool:
     """Whether no graph, view or user can see the tensor's array, so that it may be reused."""
     return _references(tensor) in _UNSHARED and tensor._value.flags.writeable
+
+
+def array_for_update(tensor: Tensor) -> np.ndarray:
+    """Where to write the tensor's next values: its own array if unshared, or else a new one."""
+    if _references(tensor) not in _UNSHARED or not tensor._value.flags.writeable:
+        return np.empty_like(tensor._value)
+    if tensor._notes is not None:
+        tensor._notes.seen_by = tensor._notes.formula = None
+    return tensor._value
