@@ -92,7 +92,10 @@ def residuals(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
     for square, node in itertools.product(squares, names):
         statement = next(n for n in bench.file.around(square) if isinstance(n, ast.stmt))
         inner: Any = square.left if isinstance(square, ast.BinOp) else square.args[0]
-        if operator_of(inner) == "-" and bench.file.of(statement).startswith(f"{node.id} ="):
+        is_its_square = bench.file.of(statement).startswith(f"{node.id} =")
+        # If nothing else wants the square, the slip is where it is taken.
+        is_a_loss = not bench.suspects.serves_only_the_gradient(node.id, bench.site.scope)
+        if operator_of(inner) == "-" and is_its_square and is_a_loss:
             a, b = bench.code(inner.left), bench.code(inner.right)
             for i, code in enumerate((a.join("-", b), b.join("-", a))):
                 sentence = f"Wrong argument: this needs {code}, and {node.id} is its square."

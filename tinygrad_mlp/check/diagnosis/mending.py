@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from ...usercode.draft import Draft
@@ -16,7 +16,8 @@ from .search import EditSearch
 from .sites import EditSite
 from .staleness import against_staleness, stale_reads
 from .suspects import Suspects
-from .wording import findings_of, merged, unmended
+from .unmended import unmended
+from .wording import findings_of, merged
 from .workbench import Edit, Workbench
 
 MOST_WORK = 1_000_000
@@ -36,10 +37,14 @@ class Mended:
 
 
 def mend(
-    case: Case, draft: Draft, first: Attempt | None = None, is_single: bool = False
+    case: Case,
+    draft: Draft,
+    first: Attempt | None = None,
+    is_single: bool = False,
+    most_work: float = MOST_WORK,
 ) -> Diagnosis:
     """`is_single` asks for one edit that mends everything, or none."""
-    case.budget = Budget(MOST_WORK / (5 if is_single else 1))
+    case.budget = Budget(most_work / (5 if is_single else 1))
     first = first or case.attempt(draft)
     best = Mended((), first)
     if is_single:
@@ -47,7 +52,7 @@ def mend(
         best = next((Mended(((edit, first),), after) for edit, after in passing), best)
     else:
         best = _mend_from(case, best)
-    best = _confirmed(best)
+    best = _pruned(case, _confirmed(best))
     steps = _in_running_order(best.edits, first)
     findings = [finding for edit, attempt in steps for finding in findings_of(edit, attempt)]
     findings += unmended(case, best.attempt, bool(findings))
@@ -74,7 +79,12 @@ def _confirmed(found: Mended) -> Mended:
         # An edit that leaves a fault of another kind in its own statement has mended nothing.
         sites = [op.site for fault in final.faults for op in fault.ops[:1] if op.site]
         faulty = {_place(site, final) for site in sites if site.file.name in final.draft.files}
-        is_void = [bool(step[1].wrong) and _place_of(step) in faulty for step in edits]
+        # Nor has one after which the step is still no gradient, for a reason that has no place.
+        is_vague = any(not fault.ops for fault in final.faults)
+        is_void = [
+            bool(step[1].wrong) and (_place_of(step) in faulty or (is_vague and not after.wrong))
+            for step, after in zip(edits, runs[1:], strict=True)
+        ]
         count = [*is_void, True].index(True)
         return Mended(edits[:count], runs[count])
     suspects = Suspects(final)
@@ -133,7 +143,7 @@ def _mend_from(case: Case, start: Mended) -> Mended:
             or found.attempt.crash
             or (attempt.wrong and any(not f.ops for f in found.attempt.faults))
         ):
-            return _shortened(case, start, found)
+            return found
         best = found if best is start or found.attempt.is_ahead_of(best.attempt) else best
         if edit.cause == "stale-weights" or not attempt.wrong:
             break
@@ -154,20 +164,20 @@ def _place(site: EditSite | Site, attempt: Attempt) -> tuple[str, int]:
     return site.file.name, attempt.draft.original_line(site.file.name, site.statement.lineno)
 
 
-def _shortened(case: Case, start: Mended, found: Mended) -> Mended:
-    """An edit that only seemed to help is dropped if the later ones do without it."""
-    depth = len(start.edits)
-    if len(found.edits) < depth + 2 or not found.attempt.passes or case.budget.left <= 0:
-        return found
-    own = found.edits[depth + 1][1].draft.differences(start.attempt.draft)
-    if (
-        own.isdisjoint(found.attempt.draft.differences(found.edits[depth + 1][1].draft))
-        and found.edits[depth + 1][1].wrong == start.attempt.wrong
-    ):
-        without = case.attempt(found.attempt.draft.with_lines_of(start.attempt.draft, own))
-        if without.passes:
-            return Mended((*start.edits, *found.edits[depth + 1 :]), without)
-    return found
+def _pruned(case: Case, found: Mended) -> Mended:
+    """An edit that only seemed to help is dropped if the others do as well without it."""
+    runs = [*(before for _, before in found.edits), found.attempt]
+    lines = [after.draft.differences(before.draft) for before, after in pairwise(runs)]
+    kept, final = list(found.edits), found.attempt
+    for step, after, own in zip(found.edits, runs[1:], lines, strict=True):
+        before = step[1]
+        is_apart = sum(not own.isdisjoint(other) for other in lines) == 1
+        is_idle = before.wrong and before.wrong == after.wrong and len(kept) > 1
+        if is_apart and is_idle and (final.passes or before.crash):
+            without = case.attempt(final.draft.with_lines_of(before.draft, own))
+            if without.is_readable and not final.is_ahead_of(without):
+                kept, final = [other for other in kept if other is not step], without
+    return Mended(tuple(kept), final)
 
 
 def _steps(case: Case, attempt: Attempt) -> Iterator[Step]:

@@ -24,7 +24,8 @@ from .findings import Diagnosis, Finding
 from .losses import forward_edits
 from .sites import Onlooker, Visit
 from .suspects import Suspects
-from .wording import findings_of, unmended_fault
+from .unmended import unmended_fault
+from .wording import findings_of
 from .workbench import Edit, Workbench
 
 _QUICK = 150  # the work of a step
@@ -110,9 +111,9 @@ class ProgramCase(Case):
             trial = reading.trials[-1] if reading.trials else None
             # A gradient that can no longer be measured has not been mended.
             right = {name for each in reading.trials for name in each.names("right")}
-            hidden = (
-                {*self.seen.reading.wrong} - right if self.seen.reading and reading.wrong else ()
-            )
+            hidden = {*self.seen.reading.wrong} - right if self.seen.reading else set()
+            if not reading.wrong:
+                hidden &= {w.name for each in reading.trials for w in each.step.weights}
             attempt = Attempt(
                 draft,
                 frozenset([*reading.wrong, *hidden]),

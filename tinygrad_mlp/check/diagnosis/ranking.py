@@ -3,11 +3,14 @@
 import ast
 import functools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from ..recording.tape import Op
 from . import costs
+from .code import operator_of
 from .costs import COMMON, LARGE, MEDIUM, OCCASIONAL, SLIGHT, SMALL
 from .sites import EditSite
 from .suspects import Suspects
@@ -33,6 +36,8 @@ def site_cost(bench: Workbench, cause: str) -> float:
     """A statement that computes a true value is unlikely to be the wrong one."""
     gradients = _deltas(bench.matched)
     forward = any(match.exact and not match.is_gradient for match in bench.matched)
+    if forward and isinstance(bench.root, ast.BinOp) and operator_of(bench.root) == "**":
+        forward = not bench.suspects.serves_only_the_gradient(bench.name, bench.site.scope)
     if bench.raised or cause == "misplaced":
         return 0.0
     looks_up = forward and isinstance(bench.root, ast.Subscript | ast.Name)
@@ -113,6 +118,18 @@ def after_first_off_scale(suspects: Suspects) -> set[EditSite]:
     updating = {op.site.statement for op in suspects.attempt.updates if op.site}
     is_update = suspects.first is None and updating and len(accepted) > 1
     return {site for site in sites if site.statement not in updating} if is_update else set()
+
+
+def odd_updates(suspects: Suspects) -> set[ast.stmt]:
+    """Those that add where the updates of all right weights subtract, or the other way round."""
+    attempt, updates = suspects.attempt, set(suspects.attempt.updates)
+
+    def updates_of(names: Iterable[str]) -> list[Op]:
+        return [op for name in names for op in attempt.results.get(name, ()) if op in updates]
+
+    usual = {op.function for op in updates_of(attempt.results.keys() - attempt.wrong)}
+    odd = (op for op in updates_of(attempt.off_scale) if op.function not in usual)
+    return {op.site.statement for op in odd if op.site and len(usual) == 1}
 
 
 def _matched(suspects: Suspects, site: EditSite) -> list[Match]:

@@ -91,7 +91,7 @@ class EditSearch:
         self._halfway = (self.budget.left + self.budget.floor) / 2
         self._order = itertools.count()
         self._cheapest: dict[object, float] = {}
-        late = ranking.after_first_off_scale(suspects)
+        late, odd = ranking.after_first_off_scale(suspects), ranking.odd_updates(suspects)
         rescaling = {
             b
             for b, x in benches.items()
@@ -113,6 +113,8 @@ class EditSearch:
                 )
                 if rescaling and cause in ("sign", "scale", "reduction"):
                     cost = min(cost, -costs.MEDIUM) if bench in rescaling else cost + costs.LARGE
+                if odd and cause == "sign":
+                    cost = -costs.MEDIUM if bench.site.statement in odd else cost + costs.BYSTANDER
                 cost += costs.INHERITED * (bench.site.scope in suspects.inherited)
                 expand = partial(self._expand, family(bench, vocabulary), cost)
                 self._push(cost + cheapest - ranking.largest_bonus(cause), expand)
@@ -166,7 +168,7 @@ class EditSearch:
         """Evaluate the edit on the recorded variables, which costs far less than a rerun."""
         bench = edit.bench
         self.budget.spend(_PREVIEW)
-        if not bench.spares_the_weight(edit):
+        if not bench.spares_the_weight(edit) or bench.cancels(edit):
             return None
         values = bench.values_with(edit, edit.unknown[0] + 0.5 if edit.unknown else 1.0)
         old = [run.value for run in bench.kept]

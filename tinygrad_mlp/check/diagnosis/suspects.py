@@ -8,17 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ...autograd.ops.products import matmul
-from ..recording.library import name_of
+from ...autograd.graph import Node
 from ..recording.tape import Op, consequences, sources
 from ..training.lineage import is_sum, only_copies
 from . import costs
 from .attempts import Attempt
 from .callers import has_other_callers, is_inherited
-from .code import block_of
 from .sites import RAISED, EditSite, Visit
 
-_MOST_KEPT, _LONGEST_RULE = 8, 6
+_MOST_KEPT, _NOTHING = 8, 1e-13
 _SLOPE = re.compile(r"prime|deriv|slope|grad|diff|^_*d_?(sig|tanh|relu|act|soft|f)|_d$|_p$", re.I)
 # Every caller of a function with such a name wants the derivative, so a fix serves them all.
 _RULE = re.compile(rf"back|bwd|bprop|vjp|delta|{_SLOPE.pattern}", re.I)
@@ -38,8 +36,10 @@ class Suspects:
             for op, found in self.matches.items()
             if any(match.is_gradient and match.true.is_telling for match in found)
         }
-        # A true gradient vouches for all that it was computed from.
-        self.vouched = sources(self.gradients, self.since, attempt.norms)
+        # A true gradient vouches for all that it was computed from, unless that was times zero.
+        products = (op for op in attempt.ops if op.function is np.multiply and op in self.matches)
+        zeros = {op for op in products if np.all(np.abs(attempt.values[op]) < _NOTHING)}
+        self.vouched = sources(self.gradients, self.since, attempt.norms | zeros)
         self.carrying = consequences(self.gradients, attempt.ops)
         self.spoiled = consequences(settled, attempt.ops)
         self.visits: dict[EditSite, list[Visit]] = defaultdict(list)
@@ -58,6 +58,7 @@ class Suspects:
                 and is_sum(op)
                 and all(x in self.carrying or not np.any(x.value) for x in op.parents)
                 and _accumulates(op)
+                and op not in self.mixed_sums
             )
             is_partial |= only_collects and op in updates
             # What the error has flowed into can only be a gradient.
@@ -78,6 +79,19 @@ class Suspects:
                 found.add(op)
         return found
 
+    @cached_property
+    def mixed_sums(self) -> set[Op]:
+        """Sums of true gradients that are not gradients of one and the same value."""
+        found, homes = set[Op](), dict[Op, set[Node]]()
+        for op in self.attempt.ops:
+            terms = [homes[x] for x in op.parents if x in homes]
+            if op in self.gradients:
+                homes[op] = {m.true.home for m in self.matches[op] if m.true.home}
+            elif is_sum(op) and len(terms) == 2 and op.size > 1 and op not in self.attempt.updates:
+                homes[op] = terms[0] & terms[1]
+                found |= {op} if all(terms) and not homes[op] else set()
+        return found
+
     def _misfits(self) -> set[Op]:
         """Results that are true values, but no multiple of the gradient that they stand for."""
         attempt = self.attempt
@@ -94,7 +108,7 @@ class Suspects:
             visit.site.operator in ("+", "-")
             and self.good.issuperset(visit.ops)
             and not self.gradients.isdisjoint(visit.ops)
-            and not set(made) & set(self.attempt.updates)
+            and not set(made) & {*self.attempt.updates, *self.mixed_sums}
         ):
             return False
         return visit.value is RAISED or any(
@@ -168,10 +182,10 @@ class Suspects:
         }
         suspects = {site: cost for site, cost in found.items() if cost < np.inf}
         for site in (site for site in self.visits if site not in found):
-            related = [cost for other, cost in suspects.items() if _steers(site, other)]
+            related = [cost for other, cost in suspects.items() if steers(site, other)]
             if site.role == "control" and self.first:  # values point at something more definite
                 related = [cost + costs.ONLY_SOME + costs.MEDIUM for cost in related]
-            is_forward = any(_steers(site, other) for other in self.attempt.forward)
+            is_forward = any(steers(site, other) for other in self.attempt.forward)
             found[site] = (
                 np.inf if is_forward else max(0, min(related, default=np.inf) - costs.ONLY_SOME)
             )
@@ -209,19 +223,6 @@ class Suspects:
 
         return all(map(is_sound, result.ops)) and not self.is_wrong_slope(result.site)
 
-    def steering(self, visit: Visit) -> set[EditSite]:
-        """The statements without floats, such as a window's bounds, that its value depends on."""
-        behind = sources(visit.stored, self.since, self.gradients.difference(visit.stored))
-        statements = {op.site.statement for op in behind - self.gradients if op.site}
-        used = [s for s in self.visits if s is visit.site or s.statement in statements]
-        return {
-            site
-            for site, visits in self.visits.items()
-            if site.role == "value"
-            and not visits[0].stored
-            and any(_steers(site, other) for other in used)
-        }
-
     @cached_property
     def _handing_on(self) -> set[ast.stmt]:
         """Statements that compute a wrong argument for the helper in which the fault shows."""
@@ -229,36 +230,6 @@ class Suspects:
         inside = self.first and self.first.site.statement
         wrong = (op for op in self.near - self.good - stored if op in self.carrying and op.site)
         return {op.site.statement for op in wrong if op.site} - {inside}
-
-    def caller(self, visit: Visit) -> Visit | None:
-        """If the visit is in a helper that is right for other callers, or only moves entries."""
-        site = visit.site
-        is_right = any(
-            (v.stored and self.gradients.issuperset(v.stored)) or self.vouched.issuperset(v.stored)
-            for v in self.visits[site]
-            if v.stored and v is not visit
-        )
-        own = visit.tape[visit.start : visit.end]
-        moves = bool(own) and all(only_copies(op) or name_of(op.function) == "repeat" for op in own)
-        if not (isinstance(site.statement, ast.Return) and (is_right or moves)):
-            return None
-        around = (v for v in self.attempt.visits if v.number < visit.number and visit.end <= v.end)
-        return next((v for v in reversed([*around]) if v.site.scope is not site.scope), None)
-
-    def short_of_a_product(self) -> Visit | None:
-        """If the first bad value is a weight's gradient by a true δ that is no product's."""
-        first = self.first
-        own = first.tape[first.start : first.end] if first else []
-        products = [op for op in own if name_of(op.function) in ("dot", "matmul", "outer")]
-        deltas = self.near & self.gradients
-        used = [x for op in products for x in sources([op], self.since, deltas) if x in deltas]
-        nodes = [m.true.node for x in used for m in self.matches[x] if m.true.kind == "delta"]
-        if not (first and len(products) == 1 and nodes and not self.gradients.isdisjoint(used)):
-            return None
-        if any(getattr(node, "primitive", None) in (matmul, None) for node in nodes):
-            return None
-        makers = (v for v in self.attempt.visits if set(v.stored) & set(used) and v is not first)
-        return next((v for v in makers if v.stored[0].index >= v.start and v.site.target), None)
 
     def _offset(self, site: EditSite) -> float:
         visits, wrong = self.visits[site], self.attempt.wrong
@@ -398,6 +369,16 @@ class Suspects:
             for x in olds
         )
 
+    def serves_only_the_gradient(self, name: str, scope: ast.AST) -> bool:
+        """Whether every statement that reads the variable goes into a gradient."""
+        sites = [site for site in self.visits if site.scope is scope]
+        feeding = [
+            x for x in sites if self.fed_by(self.visits[x]) and x not in self.attempt.forward
+        ]
+        inside = {node for site in feeding for node in ast.walk(site.statement)}
+        reads = [x for x in ast.walk(scope) if getattr(x, "id", None) == name]
+        return bool(sites) and inside.issuperset(reads)
+
     def is_elsewhere(self, visit: Visit) -> bool:
         """Whether values put the fault in another statement."""
         first = self.first
@@ -437,60 +418,6 @@ class Suspects:
             for visit in visits
         )
 
-    def renaming(self) -> Visit | None:
-        """A bare `dz = da` just before the first bad value, which reads `dz`."""
-        first = self.first
-        read = {n.id for n in ast.walk(first.site.root) if isinstance(n, ast.Name)} if first else ()
-        for visit in self.attempt.visits[::-1]:
-            target, is_bare = visit.site.target, isinstance(visit.site.root, ast.Name)
-            if first and visit.number < first.number and getattr(target, "id", "") in read:
-                is_gradient = not self.gradients.isdisjoint(visit.ops)
-                if is_gradient:
-                    return visit if is_bare and not visit.site.operator else None
-        return None
-
-    def last_sum(self) -> Visit | None:
-        """If the first bad value is a weight's update: the wrong sum that it is given."""
-        first = self.first
-        updates = {op.site.statement for op in self.attempt.updates if op.site}
-        for visit in self.attempt.visits[::-1] if first and first.site.statement in updates else ():
-            made = [op for op in visit.stored if op in self.near and op.index >= visit.start]
-            # A single number may well be the true gradient of another weight.
-            is_true = any(op in self.gradients and op.size > 1 for op in made)
-            is_open = visit.site.operator in ("+", "-") and not is_true
-            if made and is_open and visit.site.statement not in {*updates, *self.update_rule}:
-                return visit
-        return None
-
-    @cached_property
-    def update_rule(self) -> set[ast.stmt]:
-        """The statements of the update rule, which share the update's block."""
-        sites = (op.site for op in self.attempt.updates if op.site)
-        inner = (
-            site for site in sites if len(block_of(site.file, site.statement)) <= _LONGEST_RULE
-        )
-        return {each for site in inner for each in block_of(site.file, site.statement)}
-
-    def incomplete(self) -> Visit | None:
-        """A visit that hands the first bad one only a part of a δ."""
-        for visit in self.attempt.visits[::-1]:
-            for op in (op for op in visit.stored if op in self.near and op in self.gradients):
-                kinds = {match.true.kind for match in self.matches[op]}
-                if (
-                    op.index >= visit.start
-                    and kinds == {"part"}
-                    and visit.site.role == "value"
-                    and not visit.site.operator  # a sum is not complete until its last term
-                    and self.first
-                    and visit.site is not self.first.site
-                    and not any(
-                        x in self.near and x in self.gradients and op in x.parents
-                        for x in self.attempt.ops
-                    )
-                ):
-                    return visit
-        return None
-
 
 def _finishing(visit: Visit) -> tuple[bool, int, bool]:
     """A helper's result comes before the call that only hands it on."""
@@ -520,7 +447,7 @@ def _accumulates(op: Op) -> bool:
     ]
 
 
-def _steers(site: EditSite, other: EditSite) -> bool:
+def steers(site: EditSite, other: EditSite) -> bool:
     """Whether a site without floats, such as an index or a loop's range, bears on the other."""
     if site.statement is other.statement or site.statement in other.file.around(other.statement):
         return site.scope is other.scope

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...autograd.graph import Node
-from ...autograd.ops.arithmetic import divide, exp
+from ...autograd.ops.arithmetic import divide, exp, multiply
 from ...autograd.policies.gradients import all_gradients
 from ...autograd.policies.stable import parts_as_written
 from ..inputs import Arrays, Inputs, is_numeric
@@ -28,13 +28,24 @@ class TrueValue:
     kind: Kind
     array: np.ndarray
     node: Node | None
+    to: Node | None = None  # of a part: the operand that it goes to
+
+    @cached_property
+    def home(self) -> Node | None:
+        """Of a gradient: the value that it is for, or the one that this is cut or turned from."""
+        node = (self.to or self.node) if self.kind in ("delta", "part") else None
+        while node and node.primitive and (node.primitive.view or node.primitive.copies):
+            node = node.parents[0]
+        return node
 
     @cached_property
     def is_telling(self) -> bool:
         """A constant is met by chance, as by any test that is true throughout."""
         is_one = self.array.size == 1 and abs(self.array.item()) == 1
         is_flat = self.array.size > 1 and not np.ptp(self.array * 1.0)
-        return self.kind != "forward" and not (is_one or is_flat)
+        # The slope of a product is its other factor, which may be any datum.
+        is_factor = self.kind == "slope" and self.node and self.node.primitive is multiply
+        return self.kind != "forward" and not (is_one or is_flat or is_factor)
 
 
 @dataclass(frozen=True)
@@ -233,7 +244,7 @@ def _collect(inputs: Inputs, graph: LossGraph | None, gradients: Arrays) -> Iter
         yield from (TrueValue("part", total, node) for total in _partial_sums(shares[node]))
         for parent, part in parts_as_written(node, delta).items() if node.primitive else ():
             shares[parent].append(np.asarray(part))
-            yield TrueValue("part", shares[parent][-1], node)
+            yield TrueValue("part", shares[parent][-1], node, parent)
         if node.primitive and node.primitive.elementwise and not steps:
             for slope in _pulled(node, np.ones(node.shape)):
                 if slope.size and (np.ptp(slope) or (slope.size == 1 and abs(slope.item()) != 1)):

@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -149,6 +149,10 @@ class Workbench:
     def _is_constant(self, text: str) -> bool:
         entries = [np.ravel(x) for run in self.kept if is_numeric(x := self.at(run).evaluate(text))]
         return sum(map(len, entries)) > 1 and not np.ptp(np.concatenate(entries) * 1.0)
+
+    def cancels(self, edit: Edit) -> bool:
+        """Whether it takes something from itself, or divides it by itself."""
+        return _cancellations(self.file.of(self.root, edit.changes)) > _cancellations(self.text)
 
     def spares_the_weight(self, edit: Edit) -> bool:
         """Of `W = W - step`, only the step and its sign may change."""
@@ -348,6 +352,18 @@ def evaluated(text: str, variables: dict[str, Any] | None) -> Any:
         return eval(f"({text}\n)", variables)
     except Exception:
         return RAISED
+
+
+@lru_cache(maxsize=64)
+def _cancellations(text: str) -> int:
+    try:
+        nodes = ast.walk(ast.parse(f"({text}\n)")) if re.search("[-/]", text) else ()
+    except SyntaxError:  # a whole statement
+        return 0
+    pairs = (x for x in nodes if isinstance(x, ast.BinOp) and isinstance(x.op, ast.Sub | ast.Div))
+    return sum(
+        type(x.left) is type(x.right) and ast.dump(x.left) == ast.dump(x.right) for x in pairs
+    )
 
 
 def _subexpressions(node: ast.AST) -> Iterator[Any]:

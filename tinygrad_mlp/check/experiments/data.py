@@ -11,6 +11,7 @@ import numpy as np
 from ...usercode.source import SourceFile, own_nodes
 from ..recording.library import is_table, name_of
 from ..recording.tape import Op, Site
+from .activations import output_activation
 from .course import Course
 from .edits import (
     Edit,
@@ -25,7 +26,7 @@ from .edits import (
 )
 from .model import Model, origin, range_of
 
-_LARGE_INPUT = 8
+_LARGE_INPUT, _FEW_CLASSES = 8, 3
 _DRAWS = ("permutation", "choice", "randint", "integers", "sample")
 
 
@@ -54,6 +55,20 @@ def _holders(model: Model, course: Course, batch: np.ndarray, side: int = 0) -> 
     is_flags = np.isin(entries, (0, 1)).all()
     entries = entries if is_flags else entries[entries != 1]  # the program may have added ones
     entries = entries[:: max(1, len(entries) // 3)]
+    for x in _variables(model, course):
+        if 2 * x.value.size >= batch.size and all((x.value == entry).any() for entry in entries):
+            found.append(x)
+
+    def rank(x: Variable) -> tuple[Any, ...]:
+        shared = sum(n in x.value.shape for n in batch.shape if n > 1)
+        is_alike = side in x.value.shape if side > 1 else max(x.value.shape) == x.value.size
+        is_unlike = is_flags and not np.isin(x.value.flat[:1000], (0, 1)).all()
+        return is_unlike, not is_alike, not shared, -x.value.size, -x.site.node.lineno
+
+    return sorted(found, key=rank)[:2]
+
+
+def _variables(model: Model, course: Course) -> Iterator[Variable]:
     for name, line, variables in course.scopes:
         file = model.draft.file(name)
         functions = [x for x in file.parents if isinstance(x, ast.FunctionDef)]
@@ -68,19 +83,8 @@ def _holders(model: Model, course: Course, batch: np.ndarray, side: int = 0) -> 
             value = variables.get(word)
             if isinstance(value, np.ndarray) or is_table(value):
                 array = np.asarray(value)
-                may_hold = (
-                    array.dtype.kind in "fiub" and array.ndim and 2 * array.size >= batch.size
-                )
-                if may_hold and all((array == x).any() for x in entries):
-                    found.append(Variable(word, array, Site(file, node)))
-
-    def rank(x: Variable) -> tuple[Any, ...]:
-        shared = sum(n in x.value.shape for n in batch.shape if n > 1)
-        is_alike = side in x.value.shape if side > 1 else max(x.value.shape) == x.value.size
-        is_unlike = is_flags and not np.isin(x.value.flat[:1000], (0, 1)).all()
-        return is_unlike, not is_alike, not shared, -x.value.size, -x.site.node.lineno
-
-    return sorted(found, key=rank)[:2]
+                if array.dtype.kind in "fiub" and array.ndim and array.size:
+                    yield Variable(word, array, Site(file, node))
 
 
 def _assignments(scope: ast.AST) -> Iterator[ast.Assign]:
@@ -128,8 +132,23 @@ def scaled_inputs(model: Model, course: Course) -> Iterator[Remedy]:
         else:
             text = f"{name} / {max(high, -float(low)):.3g}"
         evidence = f"The inputs `{name}` run from {low:.4g} to {high:.4g}, and go in unscaled."
+        yield from _with_scaled_twin(model, course, x, evidence)
         edits = [x.becomes(text, targets)]
         yield Remedy("setup", "unscaled-inputs", x.site, evidence, "scaled inputs", edits)
+
+
+def _with_scaled_twin(model: Model, course: Course, x: Variable, evidence: str) -> Iterator[Remedy]:
+    """The program may scale its inputs, and then go on with the raw ones."""
+    file = x.site.file
+    reads = [n for n in file.parents if isinstance(n, ast.Name) and n.id == x.name]
+    for twin in _variables(model, course):
+        is_small = twin.value.shape == x.value.shape and np.abs(twin.value).max() < _LARGE_INPUT
+        later = [n for n in reads if n.lineno > twin.site.node.end_lineno]
+        later = [n for n in later if word_of(file.parents[n]) not in ("len", "shape")]
+        if is_small and later and not set(reads).isdisjoint(ast.walk(twin.site.node)):
+            site = Site(file, min(later, key=lambda n: n.lineno))
+            edits, action = [replaced(file, n, twin.name) for n in later], f"`{twin.name}`"
+            yield Remedy("setup", "unscaled-inputs", site, evidence, action, edits)
 
 
 def with_bias(model: Model, course: Course) -> Iterator[Remedy]:
@@ -164,12 +183,20 @@ def targets_in_range(model: Model, course: Course) -> Iterator[Remedy]:
         f"The targets run from {low:.4g} to {high:.4g}, "
         f"but the output can only lie between {reach[0]} and {reach[1]}."
     )
-    for t in _targets(model, course):
+    # Classes can be coded anew. Quantities are what they are, so the output must reach them.
+    targets = _targets(model, course)
+    are_classes = len(np.unique(targets[0].value if targets else model.target)) <= _FEW_CLASSES
+    blamed = None
+    if not (are_classes and targets) and (last := output_activation(model)):
+        blamed, edit = last
+        action = "no activation on the output"
+        yield Remedy("forward", "target-range", blamed, evidence, action, [edit], True, True)
+    for t in targets:
         name = t.name
         text = f"({name} - {name}.min()) / ({name}.max() - {name}.min())"
         edits = [t.becomes(f"{name} / {name}.max()" if t.value.min() >= 0 else text)]
         action = "the targets scaled to lie between 0 and 1"
-        yield Remedy("setup", "target-range", t.site, evidence, action, edits, True)
+        yield Remedy("setup", "target-range", blamed or t.site, evidence, action, edits, True)
 
 
 def _signed_labels(model: Model) -> Iterator[Remedy]:

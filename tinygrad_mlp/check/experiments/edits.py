@@ -1,9 +1,10 @@
 """A proposed change of the user's text, and the finding that it becomes once it has helped."""
 
 import ast
+import itertools
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...usercode.cells import line_in
@@ -24,12 +25,23 @@ class Remedy:
     action: str  # completes "With ..."
     edits: list[Edit]
     is_lasting: bool = False  # no amount of further training would get past this fault
+    changes_the_model: bool = False  # so the backward pass needs edits too
 
     def applied(self, draft: Draft, *others: "Remedy") -> Draft:
         edits = dict.fromkeys(edit for each in (self, *others) for edit in each.edits)
         for name in dict.fromkeys(name for name, _ in edits):
             draft = draft.changed(name, [change for file, change in edits if file == name])
         return draft
+
+    def together_with(self, other: "Remedy") -> "Remedy":
+        """For a change that only this one calls for, and that is no fault of the program's."""
+        action = f"{self.action} and {other.action}"
+        return replace(self, action=action, edits=self.edits + other.edits)
+
+    def leaves_alone(self, other: "Remedy") -> bool:
+        """Whether their edits are to different parts of the text."""
+        pairs = itertools.product(self.edits, other.edits)
+        return not any(f == g and a[0] < b[1] and b[0] < a[1] for (f, a), (g, b) in pairs)
 
     def finding(self, draft: Draft, result: str) -> Finding:
         name, node, statement = self.blamed.file.name, self.blamed.node, self.blamed.statement

@@ -8,7 +8,7 @@ from ...usercode.draft import Draft
 from ..diagnosis.findings import Diagnosis, Finding
 from ..recording.subjects import Subject
 from ..training.observation import Observation, observe
-from . import data, overflows, settings
+from . import activations, data, overflows, settings
 from .costs import cost_slips
 from .course import LOGS, Course, Follower
 from .edits import Remedy, calls_in, is_python
@@ -134,6 +134,9 @@ class _Bench:
         ]
         suspects = [x for x in found if x.is_lasting and not base.is_blown]
         suspects += [x for x in found if is_poor and x not in suspects]
+        if base.misfit > _POOR and not base.is_blown:
+            suspects += activations.hidden_activations(model)
+        suspects = [x for x in map(self._completed, suspects) if x]
         yield from ([remedy] for remedy in (*suspects, *data.left_intact(model)))
         if base.misfit > _POOR and not base.is_blown:
             yield from ([remedy] for remedy in data.kept_in_pairs(model))
@@ -152,7 +155,14 @@ class _Bench:
         for remedy in firsts if is_poor else ():
             factors = [10, 0.1] * is_stuck + [1e3, 1e5, 1e7] * (remedy.cause == "unscaled-inputs")
             rates = (settings.rate_times(model, factor) for factor in factors)
-            yield from ([remedy, rate] for rate in rates if rate)
+            yield from (
+                [remedy.together_with(rate)] for rate in rates if rate and remedy.leaves_alone(rate)
+            )
+
+    def _completed(self, remedy: Remedy) -> Remedy | None:
+        if not remedy.changes_the_model:
+            return remedy
+        return activations.with_backward_pass(self.subject, self.model.draft, remedy)
 
     def _rates(self) -> Iterator[list[Remedy]]:
         """By powers of ten, in each direction until it is plain that more is of no use."""

@@ -101,7 +101,7 @@ def _over(model: Model, op: Op, total: Op, axis: int) -> Iterator[Remedy]:
     yield Remedy("forward", "softmax-axis", site, evidence, f"axis {axis}", edits)
 
 
-def _activation(model: Model, op: Op) -> Site | None:
+def activation_site(model: Model, op: Op) -> Site | None:
     """The call that gave this result: the caller's, if a helper merely returns it."""
     site = op.site
     function = site and function_around(site)
@@ -122,7 +122,7 @@ def negative_logs(model: Model) -> Iterator[Remedy]:
     logs = (op for op in model.step.tape if name_of(op.function) == "log" and op.parents)
     given = [op.parents[0] for op in logs if origin(op.parents[0]).site is output.site]
     lowest = min((np.min(x.value) for x in given), default=0)
-    site = _activation(model, output)
+    site = activation_site(model, output)
     if lowest < 0 and site and not model.loss.is_own:
         is_call = isinstance(site.node, ast.Call) and range_of(output)
         scores = atom(site.file, site.node.args[-1] if is_call else site.node)

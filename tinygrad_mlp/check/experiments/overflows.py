@@ -30,7 +30,7 @@ def guarded_logs(course: Course) -> Iterator[Remedy]:
 
 def shifted_softmax(course: Course) -> Iterator[Remedy]:
     site = course.overflow
-    if site is None or not course.is_blown:
+    if site is None:
         return
     file, scores = site.file, site.node.args[0]
     scope = next(x for x in file.around(site.node) if hasattr(x, "body"))

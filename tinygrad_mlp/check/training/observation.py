@@ -243,7 +243,8 @@ def _read_first_step(watcher: Watcher, loss: Any) -> Reading | None:
         return None
     reading.is_one_step = True
     if fault := why_no_second_step(step):
-        reading.faults.insert(0, fault)
+        # Whether a rule keeps its memory cannot be seen while the weights stand still.
+        reading.faults = [fault, *(x for x in reading.faults if x.cause != "lost-update")]
     elif reading.wrong and (doubt := doubt_about(trial, watcher)):
         return Reading(doubt=doubt, is_sure=False)
     elif reading.verdict == "pass" and trial.names("zero"):

@@ -37,6 +37,7 @@ _TOLERANCE, _LOOSE = 1e-6, 1e-4
 _SMALLEST_GRADIENT, _ROUNDING = 1e-9, 1e-12
 _LONGEST_RULE = 80
 _NEAR_THE_OUTPUT, _MOST_SEARCHED, _MOST_RATES = 9, 500, 6  # in the search for factors
+_PRODUCTS = ("dot", "matmul")
 _SIGNS = ("sign", "copysign", "where")
 _STATUSES = ("zero", "right", "wrong")
 
@@ -128,14 +129,18 @@ class Trial:
     def true_values(self) -> TrueValues:
         step, point = self.step, self.points[0]
         counts = self._counts()
-        constants = (op.value for op in self.backward if op not in step.tainted)
-        numbers = Counter(x for x in constants if isinstance(x, float) and x)
+        constants = (op for op in self.backward if op not in step.tainted)
+        settings = (op for op in constants if isinstance(op.value, float) and op.value)
+        # An entry or a mean of the data is no rate.
+        numbers = Counter(op.value for op in settings if all(x.size == 1 for x in op.parents))
         rates = [rate for rate, _ in numbers.most_common(_MOST_RATES)]
         factors = [1, *counts, *(1 / n for n in counts if n)]
         ratios = [rate * factor for rate in (1, *rates) for factor in factors]
         differences = (op for op in step.updating & step.fresh if op.function is np.subtract)
         errors = [op for op in differences if op.parents[1:] and set(op.parents) - step.smooth]
-        is_strict = bool(errors) and all(op.size == 1 for op in errors)
+        products = [op for op in self.forward & step.fresh if name_of(op.function) in _PRODUCTS]
+        outputs = errors or products
+        is_strict = bool(outputs) and all(op.size == 1 for op in outputs)
         return TrueValues(self.inputs, point.graph, point.gradients, ratios, is_strict)
 
     def _counts(self) -> set[int]:

@@ -1,0 +1,109 @@
+"""The faults that no edit has mended. A line is named only if values single it out."""
+
+import ast
+from collections.abc import Iterable
+
+from ...usercode.cells import line_in
+from ...usercode.draft import Draft
+from ..recording.tape import Op
+from ..training.faults import Fault, listed
+from .attempts import Attempt, Case
+from .findings import Finding
+from .placing import Placing, name_at
+from .sites import RAISED, EditSite
+from .staleness import stale_reads, stale_sentence
+from .wording import finding_at
+
+_MOST_UNMENDED = 4
+
+
+def unmended_fault(draft: Draft, fault: Fault) -> Finding:
+    op = next((op for op in fault.ops if op.site and op.site.file.name in draft.files), None)
+    if op is None or op.site is None:
+        return Finding(fault.kind, cause=fault.cause, explanation=fault.explanation)
+    file, statement = op.site.file, op.site.statement
+    # A constructor is right to start from zeros. The fault is to call it at every step.
+    finished = [call for call in op.calls if call not in fault.ops[-1].calls and not op.parents]
+    for name, line in [call for call in finished if call[0] in draft.files][-1:]:
+        file = draft.file(name)
+        statements = (x for x in file.parents if isinstance(x, ast.stmt) and x.lineno <= line)
+        statement = max(statements, key=lambda x: (x.lineno, x.col_offset))
+    return finding_at(draft, file, statement, fault.kind, fault.cause, fault.explanation)
+
+
+def unmended(case: Case, attempt: Attempt, is_later: bool) -> list[Finding]:
+    """`is_later` if other findings come before these."""
+    draft = attempt.draft
+    faults = [unmended_fault(draft, fault) for fault in attempt.faults]
+    if not (attempt.wrong or attempt.crash):
+        return faults
+    found, settled, steering = [], set[Op](), set[EditSite]()
+    if stale := stale_reads(attempt):
+        fault = Fault("gradient", "stale-weights", stale_sentence(*stale), [stale[0]])
+        found, settled = [unmended_fault(draft, fault)], {stale[0]}
+    remarks = ["The search for a corrected line ran out of its budget."] * case.budget.spent
+    while len(found) < _MOST_UNMENDED:
+        placing = Placing(attempt, frozenset(settled))
+        visit = placing.first
+        if visit is None:
+            break
+        if found and (len(placing.region) > 1 or placing.carrying.isdisjoint(visit.stored)):
+            break  # it may only follow from the earlier one
+        if steering & placing.steering(visit):
+            break  # one wrong index may explain both
+        steering |= placing.steering(visit)
+        site, cause, sentence, rivals = placing.departure("next" if found else "first")
+        if (found or is_later) and site.statement in placing.update_rule:
+            break  # an earlier value is wrong too, and the update is only where that shows
+        doubt = _either(draft, site, rivals) if rivals else ""
+        agreement = "" if found or is_later else _agreement(placing, [site, *rivals])
+        sentence = " ".join(filter(None, (sentence, doubt, agreement, *remarks)))
+        if rivals:
+            found.append(Finding(cause=cause, explanation=sentence))
+            break
+        found.append(finding_at(draft, site.file, site.statement, "gradient", cause, sentence))
+        if visit.value is RAISED:
+            break
+        settled |= {op for each in placing.visits[visit.site] for op in each.stored}
+        remarks = []
+    if not found:
+        start = "No simple fault explains it."
+        if is_later and attempt.wrong:
+            start = f"There is another fault: {listed(sorted(attempt.wrong))} stays wrong."
+        found.append(Finding(cause="unexplained", explanation=" ".join((start, *remarks))))
+    return sorted(found + faults, key=lambda finding: finding.line is None)
+
+
+def _place(draft: Draft, site: EditSite, name_file: bool = False) -> str:
+    line = draft.original_line(site.file.name, site.statement.lineno)
+    return line_in(site.file.name, line, name_file)
+
+
+def _either(draft: Draft, site: EditSite, rivals: list[EditSite]) -> str:
+    has_files = any(rival.file is not site.file for rival in rivals)
+    rivals = sorted(rivals, key=lambda rival: (rival.file.name, rival.statement.lineno))
+    others = ", ".join(dict.fromkeys(_place(draft, rival, has_files) for rival in rivals))
+    return (
+        f"The fault is there, on {_place(draft, site, has_files)}, or in what that builds on: "
+        f"{others}. The values do not tell which."
+    )
+
+
+def _agreement(placing: Placing, doubted: Iterable[EditSite]) -> str:
+    """The variables that hold a true δ at every visit."""
+    statements = {site.statement for site in doubted}
+    right = [
+        f"{name_at(site)} ({_place(placing.attempt.draft, site)})"
+        for site, visits in placing.visits.items()
+        if site.target
+        and site.role == "value"
+        and site.statement not in statements
+        and site.scope not in placing.shared_helpers
+        and all(
+            v.stored and any(m.true.kind == "delta" for m in placing.matches.get(v.stored[0], ()))
+            for v in visits
+        )
+    ]
+    if not right:
+        return ""
+    return f"These agree with true gradients, up to a constant factor: {', '.join(right[-8:])}."

@@ -1,0 +1,168 @@
+"""Remedies that take an activation out of the model or put one in. The backward pass follows."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...usercode.cells import line_in
+from ...usercode.draft import Draft
+from ...usercode.source import SourceFile
+from ..diagnosis.mending import mend
+from ..diagnosis.programs import ProgramCase
+from ..recording.library import name_of
+from ..recording.subjects import Subject
+from ..recording.tape import Op, Site
+from ..training.lineage import is_sum
+from ..training.losses import only_reads
+from ..training.observation import observe
+from .edits import Edit, Remedy, atom, calls_in, is_python, numpy_in, replaced, word_of
+from .layers import activation_site
+from .model import PRODUCTS, Model, origin, range_of
+
+_MOST_WORK, _MOST_EDITS = 200_000, 3  # for the backward pass
+_CURVES = ("tanh", "exp", "expit", "maximum")
+
+
+def with_backward_pass(subject: Subject, draft: Draft, remedy: Remedy) -> Remedy | None:
+    """The remedy with the edits after which the gradients are right again, if there are any."""
+    edited = remedy.applied(draft)
+    seen = observe(subject, edited.edited) if is_python(edited) else None
+    if seen is None or seen.reading is None or seen.error:
+        return None
+    if seen.reading.verdict != "fail":
+        return remedy if seen.reading.verdict == "pass" else None
+    found = mend(ProgramCase(subject, seen), edited, most_work=_MOST_WORK)
+    if not (found.is_complete and found.draft and len(found.findings) <= _MOST_EDITS):
+        return None
+    others = "".join(
+        f", `{found.draft.text(name, line, line).strip()}` for {line_in(name, line)}"
+        for name, line in sorted(found.draft.differences(edited))
+    )
+    edits = [_whole_line(draft, found.draft, *slot) for slot in found.draft.differences(draft)]
+    return replace(remedy, edits=edits, action=remedy.action + others)
+
+
+def _whole_line(old: Draft, new: Draft, name: str, line: int) -> Edit:
+    start = len(old.text(name, 1, line - 1))
+    return name, (start, start + len(old.text(name, line, line)), new.text(name, line, line))
+
+
+def output_activation(model: Model) -> tuple[Site, Edit] | None:
+    """Where the last activation is chosen, and the edit that takes it out and leaves the others."""
+    output = origin(model.term.prediction)
+    site = activation_site(model, output)
+    if site is None or output.site is None:
+        return None
+    if layer := _layer_around(output.site):
+        made = _in_stacks(model.draft, layer.name)
+        return (made[-1], _removed(made[-1])) if made else None
+    hidden = (op for op in model.forward if op is not output and range_of(op))
+    if any((other := activation_site(model, op)) and other.node is site.node for op in hidden):
+        return None
+    file, node = site.file, site.node
+    if isinstance(node, ast.Call) and node.args:
+        scores = max(node.args, key=lambda x: len(ast.dump(x)))
+        return site, replaced(file, node, _in_place_of(file, node, scores))
+    for call in calls_in(node, "exp")[:1]:
+        power: Any = call.args[0]
+        is_negated = isinstance(power, ast.UnaryOp) and isinstance(power.op, ast.USub)
+        text = _in_place_of(file, node, power.operand) if is_negated else f"-{atom(file, power)}"
+        return site, replaced(file, node, text)
+    return None
+
+
+def _in_place_of(file: SourceFile, node: ast.AST, inner: ast.AST) -> str:
+    is_whole = isinstance(file.parents[node], ast.stmt) and "\n" not in file.of(inner)
+    return file.of(inner) if is_whole else atom(file, inner)
+
+
+def hidden_activations(model: Model) -> Iterator[Remedy]:
+    """For layers that feed one another with no curve between them."""
+    if any(map(range_of, set(model.forward) - {origin(model.term.prediction)})):
+        return
+    inner = (x for op in _layers(model) for x in map(origin, op.parents) if x in model.step.fresh)
+    sums = {x.site: x for x in inner if x.site and _is_affine(x, model)}
+    evidence = "No activation stands between these layers, so together they are one linear layer."
+    output = origin(model.term.prediction)
+    shared = {op.site for op in model.forward if op.index > max(x.index for x in _layers(model))}
+    if sums and shared.union([output.site]).isdisjoint(sums):
+        edits = [replaced(x.file, x.node, _in_tanh(x)) for x in sums]
+        site = next(iter(sums))
+        yield Remedy("forward", "no-activation", site, evidence, "tanh", edits, False, True)
+    for file in map(model.draft.file, model.draft.files) if sums else ():
+        for first, texts in _curved_layers(file):
+            for text in texts:
+                site, edits, action = (
+                    Site(file, first),
+                    [replaced(file, first, text)],
+                    "an activation",
+                )
+                yield Remedy("forward", "no-activation", site, evidence, action, edits, False, True)
+
+
+def _layers(model: Model) -> list[Op]:
+    return [op for op in model.products if name_of(op.function) in PRODUCTS]
+
+
+def _is_affine(op: Op, model: Model) -> bool:
+    """A layer's product, with or without its bias."""
+    if is_sum(op):
+        rest = [origin(x) for x in op.parents if not only_reads(x, model.step)]
+        return len(rest) == 1 and _is_affine(rest[0], model)
+    return op in _layers(model)
+
+
+def _in_tanh(site: Site) -> str:
+    file, node = site.file, site.node
+    if isinstance(node, ast.AugAssign):
+        target = file.of(node.target)
+        return f"{target} = {numpy_in(file)}tanh({target} + {file.of(node.value)})"
+    return f"{numpy_in(file)}tanh({file.of(node)})"
+
+
+# A network may be a stack of layer objects. The choice is then made where the stack is built.
+
+
+def _layer_around(site: Site) -> ast.ClassDef | None:
+    """The class around an activation, if it has no weights of its own."""
+    kind = next((x for x in site.file.around(site.node) if isinstance(x, ast.ClassDef)), None)
+    return kind if kind and _is_activation_layer(kind) else None
+
+
+def _is_activation_layer(kind: ast.ClassDef) -> bool:
+    multiplies = calls_in(kind, *PRODUCTS) or any(type(x) is ast.MatMult for x in ast.walk(kind))
+    return bool(calls_in(kind, *_CURVES)) and not multiplies
+
+
+def _in_stacks(draft: Draft, name: str) -> list[Site]:
+    files = map(draft.file, draft.files)
+    made = [Site(file, call) for file in files for call in calls_in(file.tree, name)]
+    return [x for x in made if x.node in _entries(x.file.parents[x.node])]
+
+
+def _entries(node: Any) -> list[ast.expr]:
+    return getattr(node, "elts", None) or (node.args if isinstance(node, ast.Call) else [])
+
+
+def _removed(layer: Site) -> Edit:
+    file, entries = layer.file, _entries(layer.file.parents[layer.node])
+    if layer.node is entries[0]:  # as in net.add(Sigmoid())
+        return replaced(file, layer.statement, "pass")
+    before = entries[entries.index(layer.node) - 1]
+    return file.name, (file.span(before)[1], file.span(layer.node)[1], "")
+
+
+def _curved_layers(file: SourceFile) -> Iterator[tuple[ast.Call, list[str]]]:
+    """A layer before another of its kind: with an activation after it, or with that one's."""
+    classes = [x for x in file.parents if isinstance(x, ast.ClassDef)]
+    curves = [kind.name for kind in classes if _is_activation_layer(kind)]
+    for a, b in (pair for node in file.parents for pair in itertools.pairwise(_entries(node))):
+        is_pair = isinstance(a, ast.Call) and isinstance(b, ast.Call) and word_of(a) == word_of(b)
+        if is_pair and word_of(a) in (kind.name for kind in classes):
+            assert isinstance(a, ast.Call) and isinstance(b, ast.Call)
+            texts = [f"{file.of(a)}, {curve}()" for curve in curves]
+            more = [*b.args, *b.keywords][len(a.args) + len(a.keywords) :]
+            given = ", ".join(map(file.of, [*a.args, *a.keywords, *more]))
+            yield a, texts + [f"{file.of(a.func)}({given})"] * bool(more)
