@@ -34,5 +34,6 @@ PROVEN_RIGHT = 2.0  # the site computes a true value of the forward pass
 UNPROMISING = 2.5  # a speculative edit gives no true value
 UNSURE = 1.0  # it only makes a later value a true one
 BLIND = 1.6  # only a run of the whole program can tell what it does
+DEAR = 0.5  # to think up such edits takes much work
 
 PER_WRONG_GRADIENT = 0.3  # that an edit leaves

@@ -56,7 +56,9 @@ def formulas(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
             yield edit(node, code.join("**", Code("2")), RARE - SMALL)
             yield edit(node, code.suffixed(".copy()"), RARE - SMALL)
             yield edit(node, Code("1").join("-", code), RARE - SLIGHT)
-            for function in ("sqrt", "sign") if vocabulary.np else ():
+            # The root of a square is the value itself only while its sign stays the same.
+            functions = ["sign"] if operator_of(node) == "**" else ["sqrt", "sign"]
+            for function in functions if vocabulary.np else ():
                 yield edit(node, Code(f"{vocabulary.np}.{function}({code})"), RARE - SMALL)
     for old, new in (("+=", "="), ("+=", "*="), ("*=", "+=")):
         yield from bench.reassigned(old, new, "unexplained", OTHER_FORMULA)

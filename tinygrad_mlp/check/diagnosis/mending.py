@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any
 
+import numpy as np
+
 from ...usercode.draft import Draft
 from ..recording.tape import Op, Site
 from . import costs, repairs
 from .attempts import Attempt, Budget, Case
 from .evidence import evidence_of
 from .findings import Diagnosis
+from .placing import Placing
 from .search import EditSearch
 from .sites import EditSite
 from .staleness import against_staleness, stale_reads
@@ -22,7 +25,7 @@ from .workbench import Edit, Workbench
 
 MOST_WORK = 1_000_000
 _SHARE_OF_ONE_FAULT, _MOST_EDITS, _MOST_DETOURS, _MOST_REPAIRS = 0.6, 20, 2, 60
-_MOST_IN_ONE_STATEMENT = 3
+_MOST_IN_ONE_STATEMENT, _MOST_TO_PRUNE = 3, 4
 _MOST_UPSIDE_DOWN, _WORK_FOR_THE_OTHER_SIGN = 2, 150_000
 
 Step = tuple[Edit, Attempt]
@@ -53,7 +56,13 @@ def mend(
     else:
         best = _mend_from(case, best)
     best = _pruned(case, _confirmed(best))
-    steps = _in_running_order(best.edits, first)
+    # A wrong shape is the cause only for the edit that mends it.
+    afters = [*(before for _, before in best.edits[1:]), best.attempt]
+    steps = [
+        (edit, replace(before, misshapen=False) if after.misshapen else before)
+        for (edit, before), after in zip(best.edits, afters, strict=False)
+    ]
+    steps = _in_running_order(steps, first)
     findings = [finding for edit, attempt in steps for finding in findings_of(edit, attempt)]
     findings += unmended(case, best.attempt, bool(findings))
     evidence = evidence_of(case, first, best.edits)
@@ -87,8 +96,8 @@ def _confirmed(found: Mended) -> Mended:
         ]
         count = [*is_void, True].index(True)
         return Mended(edits[:count], runs[count])
-    suspects = Suspects(final)
-    doubted = set()
+    suspects = Placing(final)
+    doubted = {_place(suspects.departure("")[0], final)} if suspects.first else set()
     for site, visits in suspects.visits.items():
         ops = [
             op
@@ -100,9 +109,7 @@ def _confirmed(found: Mended) -> Mended:
             op in suspects.vouched or (final.matches[op] and op in suspects.good and op.size > 1)
             for op in ops
         ):
-            doubted.add(
-                (site.file.name, final.draft.original_line(site.file.name, site.statement.lineno))
-            )
+            doubted.add(_place(site, final))
     count = next(
         (
             i
@@ -172,8 +179,8 @@ def _pruned(case: Case, found: Mended) -> Mended:
     for step, after, own in zip(found.edits, runs[1:], lines, strict=True):
         before = step[1]
         is_apart = sum(not own.isdisjoint(other) for other in lines) == 1
-        is_idle = before.wrong and before.wrong == after.wrong and len(kept) > 1
-        if is_apart and is_idle and (final.passes or before.crash):
+        is_doubtful = before.wrong == after.wrong or len(kept) <= _MOST_TO_PRUNE
+        if is_apart and is_doubtful and step is not kept[-1] and (final.passes or before.crash):
             without = case.attempt(final.draft.with_lines_of(before.draft, own))
             if without.is_readable and not final.is_ahead_of(without):
                 kept, final = [other for other in kept if other is not step], without
@@ -193,6 +200,8 @@ def _steps(case: Case, attempt: Attempt) -> Iterator[Step]:
             after = None  # it fitted the one step that was replayed, by chance
         if after and not attempt.crash and _mends_by_chance(edit, attempt.wrong - after.wrong):
             after = None
+        if after and _drops_the_error((edit, attempt), after):
+            after = None
         is_fresher = after and stale and _is_fresher(after, attempt, stale[0])
         if after and attempt.wrong and _climbs(after) and len(upside_down) < _MOST_UPSIDE_DOWN:
             # The update would have to undo its sign, so its negative gets a turn first.
@@ -210,6 +219,18 @@ def _mends_by_chance(edit: Edit, mended: frozenset[str]) -> bool:
     suspects = edit.bench.suspects
     fed = suspects.fed_by(suspects.visits[edit.bench.site])
     return bool(mended and fed and edit.is_fix and len(edit.changes) == 1 and not fed & mended)
+
+
+def _drops_the_error(step: Step, after: Attempt) -> bool:
+    """Whether it leaves mere data where a gradient was, which only fits by chance."""
+    bench, place = step[0].bench, _place_of(step)
+    ops, suspects = bench.kept[-1].ops, bench.suspects
+    if after.crash or not (suspects.carrying & suspects.attempt.fresh).intersection(ops):
+        return False
+    sites = {x for x in {v.site for v in after.visits} if _place(x, after) == place}
+    made = [v.ops for v in after.visits if v.site in sites and v.site.role == "value"]
+    is_data = all(after.fresh.isdisjoint(ops) for ops in made)
+    return is_data and any(np.any(op.value) for ops in made for op in ops)
 
 
 def _climbs(attempt: Attempt) -> bool:

@@ -29,7 +29,7 @@ class Placing(Suspects):
             used = f"but {name} is wrong, so a factor or a term is likely missing here"
             sentence = f"{name_at(renaming.site)} only repeats a true gradient, {used}."
             return renaming.site, "unexplained", sentence, []
-        if part := self.incomplete():
+        if self.mixed_sums.isdisjoint(visit.stored) and (part := self.incomplete()):
             holds = "holds only a part of the gradient that it is used as"
             sentence = f"Missing path: {name_at(part.site)} {holds}."
             between = self.near & consequences(part.stored, self.attempt.ops)
@@ -42,6 +42,9 @@ class Placing(Suspects):
             needs = f"but not the one that {name} needs, so a factor or a term is likely missing"
             sentence = f"{name_at(short.site)} is a true gradient, {needs}."
             return short.site, "unexplained", sentence, []
+        if not _computes(visit):
+            visit = next(filter(_computes, self.region[::-1]), visit)
+            site = visit.site
         if caller := self.caller(visit):
             site = caller.site
         sentence = f"The {ordinal} value that departs from the true ones is {name_at(site)}."
@@ -64,6 +67,7 @@ class Placing(Suspects):
             if site.role == "value"
             and not visits[0].stored
             and any(steers(site, other) and _indexes_with(other, site) for other in used)
+            and visits[0].start >= self.since
             and not any(steers(site, other) for other in self.attempt.forward)
         }
 

@@ -147,6 +147,7 @@ class ProgramCase(Case):
         ]
         last_read = {x: op.index for op in in_order(trial.forward & step.fresh) for x in op.parents}
         forward = {v.site for v in in_step if _is_forward(v, trial, last_read)}
+        attempt.fresh = step.fresh
         attempt.norms = {norm for op in attempt.ops if (norm := norm_of(op, trial.backward))}
         attempt.forward, attempt.forward_visits = forward, [v for v in in_step if v.site in forward]
         attempt.visits = [v for v in in_step if v.site not in forward or not attempt.wrong]
@@ -230,7 +231,9 @@ class ProgramCase(Case):
             or not all(run.ops for run in bench.kept)
         ):
             return None if edit.unknown else unknowable
-        if bench.site.role == "index":  # the record holds the entries that were picked
+        # The record holds the entries that were picked, and is replayed with an empty memory.
+        remembers = any(op in trial.remembering for run in bench.kept for op in run.ops)
+        if bench.site.role == "index" or (remembers and any(np.any(x.value) for x in trial.memory)):
             return None if edit.unknown else unknowable
         given: dict[Op, Any] = {}
         rewrites: dict[Op, Rewrite] = dict(trial.rewrites)

@@ -134,6 +134,7 @@ def indices(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
             is_longer = len(new) >= len(old) and not old.lstrip("-").isdigit()
             yield Edit(bench, changes, cause, COMMON - TIE / (4 if is_longer else 2), sentence)
     yield from _strides(bench, vocabulary)
+    yield from _one_per_row(bench, vocabulary)
     for cut in (node for node in ast.walk(bench.root) if isinstance(node, ast.Slice)):
         if other := _OTHER_END.get(ast.unparse(cut)):
             sentence = f"Wrong argument: the slice {ast.unparse(cut)} should be {other}."
@@ -156,6 +157,22 @@ def indices(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
     if isinstance(bench.site.statement, ast.For):
         code = Code(f"reversed({bench.code(bench.root)})")
         yield bench.edit(bench.root, code, "unexplained", UNCOMMON, "The loop must run backwards.")
+
+
+def _one_per_row(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
+    """`p[:, labels]` takes whole columns, where one entry of each row is meant."""
+    around = bench.parent(bench.root)
+    key: Any = around if isinstance(around, ast.Tuple) else bench.root
+    others = [x for x in getattr(key, "elts", []) if x is not bench.root]
+    labels = bench.value(bench.root)
+    is_labels = bench.site.role == "index" and is_array(labels) and labels.dtype.kind in "iu"
+    if is_labels and vocabulary.np and [ast.unparse(x) for x in others] in ([], [":"]):
+        own = bench.code(bench.root)
+        rows = f"{vocabulary.np}.arange(len({own}))"
+        for text in (f"{rows}, {own}", f"{own}, {rows}"):
+            sentence = f"Wrong argument: one entry of each example is meant, so index with {text}."
+            change = (*bench.file.span(key), text)
+            yield Edit(bench, (change,), "wrong-argument", COMMON, sentence, is_telltale=True)
 
 
 def _strides(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:

@@ -164,7 +164,23 @@ class Suspects:
     def region(self) -> list[Visit]:
         """The first bad visit, and the unexplained ones that it builds on."""
         found = [v for v in self.bad if v is self.first or not self.near.isdisjoint(v.stored)]
-        return found or [self.first] if self.first else []
+        return [*self._repeating(), *(found or [self.first])] if self.first else []
+
+    def _repeating(self) -> list[Visit]:
+        """If the first bad value is an update: what computes another weight's gradient for it."""
+        attempt, given = self.attempt, self.near & self.gradients
+        if not (self.first and set(self.first.stored) & set(attempt.updates)):
+            return []
+        proven = set[Op]().union(
+            *(ops for x, ops in attempt.feeds.items() if x not in attempt.wrong)
+        )
+        theirs = {id(m.true) for op in proven & self.gradients for m in self.matches[op]}
+        repeats = {op for op in given - proven if {id(m.true) for m in self.matches[op]} <= theirs}
+        return [
+            v
+            for v in attempt.visits
+            if any(op in repeats and op.index >= v.start for op in v.stored)
+        ]
 
     def fed_by(self, visits: list[Visit]) -> set[str] | None:
         ops = [op for visit in visits for op in visit.stored]

@@ -77,6 +77,8 @@ class Vocabulary:
         for node in self.written:
             if isinstance(node, ast.Subscript | ast.Attribute) and _is_reference(node):
                 texts.setdefault(self.bench.code(node).text, TIE)
+        for name in self._data_of_the_model:
+            texts.setdefault(name, SMALL)
         counters = [name for name in self.locals if type(self.variables[name]) is int]
         indices = [n.slice for n in self.written if isinstance(n, ast.Subscript)]
         used = dict.fromkeys(ast.unparse(index) for index in indices)
@@ -95,6 +97,13 @@ class Vocabulary:
                 texts.setdefault(f"{text}[{step} + 1]", SMALL)
         words = [Word(Code(text), self.bench.evaluate(text), cost) for text, cost in texts.items()]
         return [w for w in words if is_array(w.value) or is_scalar(w.value)][:_MOST_WORDS]
+
+    @property
+    def _data_of_the_model(self) -> list[str]:
+        """Global arrays that the forward pass reads, though this function may not."""
+        sites = (x for x in self.bench.suspects.attempt.forward if x.file is self.bench.file)
+        names = {x.id for site in sites for x in ast.walk(site.root) if isinstance(x, ast.Name)}
+        return sorted(x for x in names - {*self.locals} if is_array(self.variables.get(x)))
 
     def _nearest(self, names: list[str]) -> list[str]:
         """In a long function, only those that are written close to the statement."""

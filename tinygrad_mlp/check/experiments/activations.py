@@ -18,7 +18,7 @@ from ..training.lineage import is_sum
 from ..training.losses import only_reads
 from ..training.observation import observe
 from .edits import Edit, Remedy, atom, calls_in, is_python, numpy_in, replaced, word_of
-from .layers import activation_site
+from .layers import activation_site, has_products
 from .model import PRODUCTS, Model, origin, range_of
 
 _MOST_WORK, _MOST_EDITS = 200_000, 3  # for the backward pass
@@ -80,14 +80,17 @@ def _in_place_of(file: SourceFile, node: ast.AST, inner: ast.AST) -> str:
 
 def hidden_activations(model: Model) -> Iterator[Remedy]:
     """For layers that feed one another with no curve between them."""
-    if any(map(range_of, set(model.forward) - {origin(model.term.prediction)})):
+    layers = _layers(model)
+    before_the_last = model.step.sources(layers) & model.step.fresh
+    if len(layers) < 2 or any(map(range_of, before_the_last)):
         return
-    inner = (x for op in _layers(model) for x in map(origin, op.parents) if x in model.step.fresh)
-    sums = {x.site: x for x in inner if x.site and _is_affine(x, model)}
+    inner = (op for op in model.forward if op in before_the_last and _is_affine(op, model))
+    sums = {op.site: op for op in inner if op.site and op is not layers[-1]}
+    biased = {origin(x) for op in sums.values() if is_sum(op) for x in op.parents}
+    sums = {site: op for site, op in sums.items() if op not in biased}
     evidence = "No activation stands between these layers, so together they are one linear layer."
-    output = origin(model.term.prediction)
-    shared = {op.site for op in model.forward if op.index > max(x.index for x in _layers(model))}
-    if sums and shared.union([output.site]).isdisjoint(sums):
+    shared = {op.site for op in model.forward if op.index >= layers[-1].index}
+    if sums and shared.isdisjoint(sums):
         edits = [replaced(x.file, x.node, _in_tanh(x)) for x in sums]
         site = next(iter(sums))
         yield Remedy("forward", "no-activation", site, evidence, "tanh", edits, False, True)
@@ -132,8 +135,8 @@ def _layer_around(site: Site) -> ast.ClassDef | None:
 
 
 def _is_activation_layer(kind: ast.ClassDef) -> bool:
-    multiplies = calls_in(kind, *PRODUCTS) or any(type(x) is ast.MatMult for x in ast.walk(kind))
-    return bool(calls_in(kind, *_CURVES)) and not multiplies
+    bends = calls_in(kind, *_CURVES) or any(isinstance(x, ast.Compare) for x in ast.walk(kind))
+    return bool(bends) and not has_products(kind)
 
 
 def _in_stacks(draft: Draft, name: str) -> list[Site]:

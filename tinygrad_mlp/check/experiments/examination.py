@@ -134,7 +134,7 @@ class _Bench:
         ]
         suspects = [x for x in found if x.is_lasting and not base.is_blown]
         suspects += [x for x in found if is_poor and x not in suspects]
-        if base.misfit > _POOR and not base.is_blown:
+        if not base.is_blown:
             suspects += activations.hidden_activations(model)
         suspects = [x for x in map(self._completed, suspects) if x]
         yield from ([remedy] for remedy in (*suspects, *data.left_intact(model)))

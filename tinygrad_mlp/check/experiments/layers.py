@@ -21,7 +21,7 @@ from .edits import (
     replaced,
     word_of,
 )
-from .model import Model, origin, range_of
+from .model import PRODUCTS, Model, origin, range_of
 
 _ACTIVATIONS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), "1 / (1 + {np}exp(-{x}))"),
@@ -106,9 +106,14 @@ def activation_site(model: Model, op: Op) -> Site | None:
     site = op.site
     function = site and function_around(site)
     is_returned = site and isinstance(site.file.parents[site.node], ast.Return)
-    if is_returned and function and len(_parameters(function)) == 1 and range_of(op):
+    is_plain = function and len(_parameters(function)) == 1 and not has_products(function)
+    if is_returned and is_plain and range_of(op):
         return caller_of(op, model.draft)
     return site
+
+
+def has_products(code: ast.AST) -> bool:
+    return bool(calls_in(code, *PRODUCTS)) or any(type(x) is ast.MatMult for x in ast.walk(code))
 
 
 def _parameters(function: ast.FunctionDef) -> list[str]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from .course import Course
-from .edits import Remedy, atom, calls_in, numpy_in, replaced, word_of
+from .edits import Remedy, atom, calls_in, indent_of, numpy_in, replaced, word_of
 
 
 def guarded_logs(course: Course) -> Iterator[Remedy]:
@@ -37,8 +37,13 @@ def shifted_softmax(course: Course) -> Iterator[Remedy]:
     sums = [x for x in calls_in(scope, "sum") if 0 <= x.lineno - site.line < 3]
     axes = [file.of(k.value) for x in sums for k in x.keywords if k.arg == "axis"]
     same = [x for x in calls_in(scope, "exp") if ast.dump(x.args[0]) == ast.dump(scores)]
+    later = [x for x in ast.walk(scope) if isinstance(x, ast.Name) and x.lineno >= site.line]
+    later = [x for x in later if isinstance(scores, ast.Name) and x.lineno < site.line + 3]
     evidence = f"`{file.of(site.node)}` becomes infinite, and the softmax NaN."
     for over in [f"axis={axis}, keepdims=True" for axis in axes[:1] or (-1, 0)] * bool(sums):
         text = f"{file.of(scores)} - {atom(file, scores)}.max({over})"
         edits = [replaced(file, x.args[0], text) for x in same]
+        if len([x for x in later if x.id == word_of(scores)]) > len(same):  # as in a log-softmax
+            start, indent = file.span(site.statement)[0], indent_of(file, site.statement)
+            edits = [(file.name, (start, start, f"{file.of(scores)} = {text}\n{indent}"))]
         yield Remedy("forward", "overflow", site, evidence, "the largest score taken off", edits)
