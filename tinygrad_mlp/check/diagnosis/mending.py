@@ -2,41 +2,31 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ...usercode.draft import Draft
-from ..recording.tape import Op, Site
+from ..recording.tape import Op
 from . import costs, repairs
 from .attempts import Attempt, Budget, Case
 from .evidence import evidence_of
 from .findings import Diagnosis
-from .placing import Placing
 from .search import EditSearch
 from .sites import EditSite
 from .staleness import against_staleness, stale_reads
 from .suspects import Suspects
+from .trust import Mended, Step, place, place_of, trusted
 from .unmended import unmended
 from .wording import findings_of, merged
 from .workbench import Edit, Workbench
 
 MOST_WORK = 1_000_000
 _SHARE_OF_ONE_FAULT, _MOST_EDITS, _MOST_DETOURS, _MOST_REPAIRS = 0.6, 20, 2, 60
-_MOST_IN_ONE_STATEMENT, _MOST_TO_PRUNE = 3, 4
+_MOST_IN_ONE_STATEMENT = 3
 _MOST_UPSIDE_DOWN, _WORK_FOR_THE_OTHER_SIGN = 2, 150_000
-
-Step = tuple[Edit, Attempt]
-
-
-@dataclass(frozen=True)
-class Mended:
-    """The edits so far, each with the run that it was made on, and the run that they lead to."""
-
-    edits: tuple[Step, ...]
-    attempt: Attempt
 
 
 def mend(
@@ -55,14 +45,8 @@ def mend(
         best = next((Mended(((edit, first),), after) for edit, after in passing), best)
     else:
         best = _mend_from(case, best)
-    best = _pruned(case, _confirmed(best))
-    # A wrong shape is the cause only for the edit that mends it.
-    afters = [*(before for _, before in best.edits[1:]), best.attempt]
-    steps = [
-        (edit, replace(before, misshapen=False) if after.misshapen else before)
-        for (edit, before), after in zip(best.edits, afters, strict=False)
-    ]
-    steps = _in_running_order(steps, first)
+    best = trusted(case, best)
+    steps = _in_running_order(best.edits, first)
     findings = [finding for edit, attempt in steps for finding in findings_of(edit, attempt)]
     findings += unmended(case, best.attempt, bool(findings))
     evidence = evidence_of(case, first, best.edits)
@@ -72,66 +56,12 @@ def mend(
 def _in_running_order(steps: Iterable[Step], first: Attempt) -> list[Step]:
     """Faults in the gradient as the backward pass reaches them, and then those in the update."""
     sites = list(dict.fromkeys(visit.site for visit in first.visits))
-    order = {_place(site, first): i for i, site in reversed(list(enumerate(sites)))}
+    order = {place(site, first): i for i, site in reversed(list(enumerate(sites)))}
 
     def rank(step: Step) -> float:
-        return order.get(_place_of(step), math.inf) if step[1].wrong else math.inf
+        return order.get(place_of(step), math.inf) if step[1].wrong else math.inf
 
     return sorted(steps, key=rank)
-
-
-def _confirmed(found: Mended) -> Mended:
-    """Where faults remain, an edit counts only if its result is true and it mends a gradient."""
-    final, edits = found.attempt, found.edits
-    runs = [*(before for _, before in edits), final]
-    if not (final.wrong or final.crash):
-        # An edit that leaves a fault of another kind in its own statement has mended nothing.
-        sites = [op.site for fault in final.faults for op in fault.ops[:1] if op.site]
-        faulty = {_place(site, final) for site in sites if site.file.name in final.draft.files}
-        # Nor has one after which the step is still no gradient, for a reason that has no place.
-        is_vague = any(not fault.ops for fault in final.faults)
-        is_void = [
-            bool(step[1].wrong) and (_place_of(step) in faulty or (is_vague and not after.wrong))
-            for step, after in zip(edits, runs[1:], strict=True)
-        ]
-        count = [*is_void, True].index(True)
-        return Mended(edits[:count], runs[count])
-    suspects = Placing(final)
-    doubted = {_place(suspects.departure("")[0], final)} if suspects.first else set()
-    for site, visits in suspects.visits.items():
-        ops = [
-            op
-            for visit in visits[:1]
-            for op in visit.ops
-            if op in final.feeding and op in final.matches
-        ]
-        if not all(
-            op in suspects.vouched or (final.matches[op] and op in suspects.good and op.size > 1)
-            for op in ops
-        ):
-            doubted.add(_place(site, final))
-    count = next(
-        (
-            i
-            for i in range(len(edits))
-            if doubted & runs[i + 1].draft.differences(runs[i].draft)
-            and edits[i][0].cause != "stale-weights"
-        ),
-        len(edits),
-    )
-    while (
-        count
-        and edits[count - 1][0].cause != "stale-weights"
-        and not _mends_a_gradient(runs[count - 1], runs[count])
-    ):
-        count -= 1
-    return Mended(edits[:count], runs[count])
-
-
-def _mends_a_gradient(before: Attempt, after: Attempt) -> bool:
-    if before.crash:
-        return not after.crash and len(after.wrong) < len(after.names or before.wrong)
-    return not before.wrong or not before.wrong <= after.wrong
 
 
 def _mend_from(case: Case, start: Mended) -> Mended:
@@ -159,32 +89,8 @@ def _mend_from(case: Case, start: Mended) -> Mended:
 
 def _piles_up(steps: tuple[Step, ...]) -> bool:
     """Enough edits of one statement make anything of it, but nothing that a person would write."""
-    causes = [step[0].cause for step in steps if _place_of(step) == _place_of(steps[-1])]
+    causes = [step[0].cause for step in steps if place_of(step) == place_of(steps[-1])]
     return len(causes) > _MOST_IN_ONE_STATEMENT or causes.count("unexplained") > 1
-
-
-def _place_of(step: Step) -> tuple[str, int]:
-    return _place(step[0].bench.site, step[1])
-
-
-def _place(site: EditSite | Site, attempt: Attempt) -> tuple[str, int]:
-    return site.file.name, attempt.draft.original_line(site.file.name, site.statement.lineno)
-
-
-def _pruned(case: Case, found: Mended) -> Mended:
-    """An edit that only seemed to help is dropped if the others do as well without it."""
-    runs = [*(before for _, before in found.edits), found.attempt]
-    lines = [after.draft.differences(before.draft) for before, after in pairwise(runs)]
-    kept, final = list(found.edits), found.attempt
-    for step, after, own in zip(found.edits, runs[1:], lines, strict=True):
-        before = step[1]
-        is_apart = sum(not own.isdisjoint(other) for other in lines) == 1
-        is_doubtful = before.wrong == after.wrong or len(kept) <= _MOST_TO_PRUNE
-        if is_apart and is_doubtful and step is not kept[-1] and (final.passes or before.crash):
-            without = case.attempt(final.draft.with_lines_of(before.draft, own))
-            if without.is_readable and not final.is_ahead_of(without):
-                kept, final = [other for other in kept if other is not step], without
-    return Mended(tuple(kept), final)
 
 
 def _steps(case: Case, attempt: Attempt) -> Iterator[Step]:
@@ -223,11 +129,11 @@ def _mends_by_chance(edit: Edit, mended: frozenset[str]) -> bool:
 
 def _drops_the_error(step: Step, after: Attempt) -> bool:
     """Whether it leaves mere data where a gradient was, which only fits by chance."""
-    bench, place = step[0].bench, _place_of(step)
+    bench, own = step[0].bench, place_of(step)
     ops, suspects = bench.kept[-1].ops, bench.suspects
     if after.crash or not (suspects.carrying & suspects.attempt.fresh).intersection(ops):
         return False
-    sites = {x for x in {v.site for v in after.visits} if _place(x, after) == place}
+    sites = {x for x in {v.site for v in after.visits} if place(x, after) == own}
     made = [v.ops for v in after.visits if v.site in sites and v.site.role == "value"]
     is_data = all(after.fresh.isdisjoint(ops) for ops in made)
     return is_data and any(np.any(op.value) for ops in made for op in ops)

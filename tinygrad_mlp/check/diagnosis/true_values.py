@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...autograd.graph import Node
-from ...autograd.ops.arithmetic import divide, exp, multiply
+from ...autograd.ops.arithmetic import divide, exp
 from ...autograd.policies.gradients import all_gradients
 from ...autograd.policies.stable import parts_as_written
 from ..inputs import Arrays, Inputs, is_numeric
@@ -43,9 +43,7 @@ class TrueValue:
         """A constant is met by chance, as by any test that is true throughout."""
         is_one = self.array.size == 1 and abs(self.array.item()) == 1
         is_flat = self.array.size > 1 and not np.ptp(self.array * 1.0)
-        # The slope of a product is its other factor, which may be any datum.
-        is_factor = self.kind == "slope" and self.node and self.node.primitive is multiply
-        return self.kind != "forward" and not (is_one or is_flat or is_factor)
+        return self.kind != "forward" and not (is_one or is_flat)
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,11 @@ class Workbench:
         entries = [np.ravel(x) for run in self.kept if is_numeric(x := self.at(run).evaluate(text))]
         return sum(map(len, entries)) > 1 and not np.ptp(np.concatenate(entries) * 1.0)
 
+    def changes_shape(self, edit: Edit) -> bool:
+        """True also if that cannot be told here."""
+        values = self.values_with(edit)
+        return not values or outline(values) != outline([run.value for run in self.kept])
+
     def cancels(self, edit: Edit) -> bool:
         """Whether it takes something from itself, or divides it by itself."""
         return _cancellations(self.file.of(self.root, edit.changes)) > _cancellations(self.text)

@@ -142,13 +142,29 @@ def _with_scaled_twin(model: Model, course: Course, x: Variable, evidence: str) 
     file = x.site.file
     reads = [n for n in file.parents if isinstance(n, ast.Name) and n.id == x.name]
     for twin in _variables(model, course):
-        is_small = twin.value.shape == x.value.shape and np.abs(twin.value).max() < _LARGE_INPUT
+        is_small = np.abs(twin.value).max() < _LARGE_INPUT and _is_rescaled(twin.value, x.value)
         later = [n for n in reads if n.lineno > twin.site.node.end_lineno]
         later = [n for n in later if word_of(file.parents[n]) not in ("len", "shape")]
         if is_small and later and not set(reads).isdisjoint(ast.walk(twin.site.node)):
             site = Site(file, min(later, key=lambda n: n.lineno))
             edits, action = [replaced(file, n, twin.name) for n in later], f"`{twin.name}`"
             yield Remedy("setup", "unscaled-inputs", site, evidence, action, edits)
+
+
+def _is_rescaled(a: np.ndarray, b: np.ndarray) -> bool:
+    """By a shift and a factor for each row or for each column."""
+    if a.shape != b.shape:
+        return False
+    with np.errstate(all="ignore"):
+        scores = (
+            [
+                np.nan_to_num((x - x.mean(i, keepdims=True)) / x.std(i, keepdims=True))
+                for x in (a, b)
+            ]
+            for i in range(a.ndim)
+            if a.shape[i] > 2
+        )
+        return any(np.allclose(x, y, atol=1e-4) for x, y in scores)
 
 
 def with_bias(model: Model, course: Course) -> Iterator[Remedy]:
