@@ -17,7 +17,7 @@ from .findings import Diagnosis
 from .search import EditSearch
 from .sites import EditSite
 from .staleness import against_staleness, stale_reads
-from .suspects import Suspects
+from .suspects import Suspects, steers
 from .trust import Mended, Step, place, place_of, trusted
 from .unmended import unmended
 from .wording import findings_of, merged
@@ -122,8 +122,11 @@ def _steps(case: Case, attempt: Attempt) -> Iterator[Step]:
 
 def _mends_by_chance(edit: Edit, mended: frozenset[str]) -> bool:
     """Whether the gradients that now fit are none that the edited statement contributes to."""
-    suspects = edit.bench.suspects
-    fed = suspects.fed_by(suspects.visits[edit.bench.site])
+    suspects, site = edit.bench.suspects, edit.bench.site
+    reached = [
+        x for x in suspects.visits if x is site or (site.role == "control" and steers(site, x))
+    ]
+    fed = suspects.fed_by([visit for x in reached for visit in suspects.visits[x]])
     return bool(mended and fed and edit.is_fix and len(edit.changes) == 1 and not fed & mended)
 
 

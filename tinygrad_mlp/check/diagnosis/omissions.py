@@ -14,6 +14,7 @@ from ..inputs import is_numeric
 from .code import Code, operator_of
 from .costs import (
     COMMON,
+    DERIVED,
     LARGE,
     MEDIUM,
     OCCASIONAL,
@@ -27,6 +28,7 @@ from .costs import (
 )
 from .formulas import removal
 from .siblings import with_siblings
+from .sites import EditSite
 from .slips import reduced
 from .true_values import parallel
 from .vocabulary import Vocabulary, Word
@@ -179,9 +181,23 @@ def _rescaled(
         yield bench.edit(node, code, "scale", cost + extra, sentence)
 
 
+def _feeds_itself(site: EditSite) -> bool:
+    """As in `g = block.backward(g)`."""
+    given = (x for call in ast.walk(site.root) if isinstance(call, ast.Call) for x in call.args)
+    return bool(site.target) and any(
+        site.file.of(x) == site.file.of(site.target or x) for x in given
+    )
+
+
+def _adds_to_itself(site: EditSite) -> bool:
+    return "+" in (site.operator, operator_of(site.root)) and _feeds_itself(site)
+
+
 def accumulations(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
     for edit in bench.reassigned("=", "+=", "missing-path", COMMON - SLIGHT):
-        first = min(bench.kept, key=lambda run: run.number)
+        first, forward = min(bench.kept, key=lambda run: run.number), bench.suspects.attempt.forward
+        if forward and _feeds_itself(bench.site) and not any(map(_adds_to_itself, forward)):
+            edit = replace(edit, cost=DERIVED)  # the skip connection is inside what it calls
         if bench.count > 1 and not np.any(
             bench.at(first).value(bench.site.target)
         ):  # it starts at 0

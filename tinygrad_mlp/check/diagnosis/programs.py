@@ -162,6 +162,8 @@ class ProgramCase(Case):
             attempt.off_scale = attempt.wrong - set(trial.names("wrong"))
             attempt.values = trial.points[0].values
             attempt.results = {w.name: [piece.after for piece in w.pieces] for w in step.weights}
+            if not attempt.wrong.isdisjoint(attempt.results):  # the others move in other steps
+                attempt.results = {name: [] for name in attempt.wrong} | attempt.results
             attempt.misshapen = any(
                 trial.is_misshapen(p)
                 for w in step.weights

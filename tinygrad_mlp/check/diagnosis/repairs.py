@@ -93,10 +93,20 @@ def _particular(
             yield from _like_this_update(fault, bench, vocabulary)
     if fault.kind == "gradient" and fault.cause == "scale":
         yield from _rescaled_penalties(bench, vocabulary)
+    if fault.kind == "update" and bench.site.target and operator_of(bench.root) == "+":
+        yield from _own_memory(bench)
     if "βᵗ" in fault.explanation:
         yield from _powers(bench, vocabulary)
     if vocabulary.np and fault.cause not in ("misplaced", "missing-reset", "lost-update", "shape"):
         yield from _roots(fault, bench, vocabulary)
+
+
+def _own_memory(bench: Workbench) -> Iterator[Edit]:
+    """A running average fades its own old value, and not another's."""
+    places = [node for node in bench.arrays if isinstance(node, _Place)]
+    if bench.name not in (bench.code(node).text for node in places):
+        for node in places[:2]:
+            yield bench.edit(node, Code(bench.name), "wrong-argument", TELLTALE, "")
 
 
 def _powers(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:

@@ -287,9 +287,9 @@ class Suspects:
 
     @cached_property
     def _forward_functions(self) -> set[ast.AST]:
-        backward = {
-            v.site.scope for v in self.attempt.visits if not self.carrying.isdisjoint(v.stored)
-        }
+        # What a forward pass returns may happen to be a part of the loss's gradient.
+        inner = (v for v in self.attempt.visits if not isinstance(v.site.statement, ast.Return))
+        backward = {v.site.scope for v in inner if not self.carrying.isdisjoint(v.stored)}
         return (
             {
                 site.scope

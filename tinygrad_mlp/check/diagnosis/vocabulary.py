@@ -100,10 +100,19 @@ class Vocabulary:
 
     @property
     def _data_of_the_model(self) -> list[str]:
-        """Global arrays that the forward pass reads, though this function may not."""
+        """What the forward pass reads. It may be in reach here, though it is not written here."""
         sites = (x for x in self.bench.suspects.attempt.forward if x.file is self.bench.file)
-        names = {x.id for site in sites for x in ast.walk(site.root) if isinstance(x, ast.Name)}
-        return sorted(x for x in names - {*self.locals} if is_array(self.variables.get(x)))
+        nodes = [
+            x
+            for site in sites
+            if site.scope is not self.bench.site.scope
+            for x in ast.walk(site.root)
+        ]
+        names = {x.id for x in nodes if isinstance(x, ast.Name)}
+        entries = {
+            ast.unparse(x) for x in nodes if isinstance(x, ast.Subscript) and _is_reference(x)
+        }
+        return sorted(entries | {x for x in names if is_array(self.variables.get(x))})
 
     def _nearest(self, names: list[str]) -> list[str]:
         """In a long function, only those that are written close to the statement."""

@@ -165,7 +165,9 @@ def _curved_layers(file: SourceFile) -> Iterator[tuple[ast.Call, list[str]]]:
         is_pair = isinstance(a, ast.Call) and isinstance(b, ast.Call) and word_of(a) == word_of(b)
         if is_pair and word_of(a) in (kind.name for kind in classes):
             assert isinstance(a, ast.Call) and isinstance(b, ast.Call)
-            texts = [f"{file.of(a)}, {curve}()" for curve in curves]
+            others = (x for x in _entries(file.parents[a]) if word_of(x) != word_of(a))
+            layers = [*(f"{curve}()" for curve in curves), *map(file.of, others)]
+            texts = [f"{file.of(a)}, {layer}" for layer in dict.fromkeys(layers)]
             more = [*b.args, *b.keywords][len(a.args) + len(a.keywords) :]
             given = ", ".join(map(file.of, [*a.args, *a.keywords, *more]))
             yield a, texts + [f"{file.of(a.func)}({given})"] * bool(more)

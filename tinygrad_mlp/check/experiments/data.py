@@ -273,6 +273,12 @@ def _orders(file: SourceFile) -> Iterator[tuple[ast.AST, str, list[Edit]]]:
             draw = f"{order} = {prefix}random.permutation(len({a}))\n{indent}"
             texts = f"{draw}{a}[:] = {a}[{order}]", f"{b}[:] = {b}[{order}]"
             edits = [replaced(file, *pair) for pair in zip((first, second), texts, strict=True)]
+        elif word_of(first) == "permutation" and len(given := _arguments(file, first, second)) == 2:
+            draw = f"{order} = {prefix}random.permutation(len({given[0]}))\n{indent}"
+            edits = [(file.name, (start, start, draw))]
+            edits += [
+                replaced(file, x, f"{atom(file, x.args[0])}[{order}]") for x in (first, second)
+            ]
         elif not all(_is_index(file, call) for call in (first, second)):
             continue
         elif isinstance(one, ast.Assign) and one.value is first:
@@ -291,6 +297,12 @@ def _orders(file: SourceFile) -> Iterator[tuple[ast.AST, str, list[Edit]]]:
     for chosen in [*([call] for call in shuffles[:3]), *[shuffles] * (len(shuffles) > 1)]:
         edits = [replaced(file, call, _unshuffled(file, call)) for call in chosen]
         yield _picks(file, chosen[0])[0], "the order left as it is", edits
+
+
+def _arguments(file: SourceFile, *calls: ast.Call) -> list[str]:
+    """The different variables that the calls are given."""
+    given = (x for call in calls for x in call.args[:1] if isinstance(x, ast.Name | ast.Attribute))
+    return list(dict.fromkeys(map(file.of, given)))
 
 
 def _picks(file: SourceFile, call: ast.Call) -> list[ast.AST]:

@@ -173,8 +173,9 @@ def _read_loop(watcher: Watcher, steps: list[Step], loss: Any) -> Reading:
     reading = read(steps, loss)
     if not (reading.is_sure or reading.trials):  # it may print its loss only now and then
         first = _read_first_step(watcher, loss)
-        if first and first.loss and first.loss.is_named and _updates_alike(first, steps[-1]):
-            reading = first
+        if first and first.loss and _updates_alike(first, steps[-1]):
+            is_fitted = first.loss.is_own and first.verdict == "pass"  # whatever its name
+            reading = first if first.loss.is_named or is_fitted else reading
     is_open = not (reading.is_sure or reading.trials)
     if is_open or (reading.verdict == "pass" and reading.loss and not reading.loss.is_own):
         reading = _against_the_printed_loss(watcher, steps[-1], reading, is_open)

@@ -17,6 +17,7 @@ from .steps import Piece
 from .trial import Fit, Trial
 
 LARGE = 1e4  # a gradient beside which an epsilon and weight decay do not show
+SMALL = 1e-4  # one beside which its own square does not show
 CONTRAST = 100
 
 
@@ -60,6 +61,10 @@ class Probe:
     @cached_property
     def opposite(self) -> Response:
         return self._constant(-CONTRAST * LARGE)
+
+    @cached_property
+    def faint(self) -> Response:
+        return self._constant(SMALL)
 
     def _constant(self, size: float) -> Response:
         response = self.respond([size] * len(self.trials))

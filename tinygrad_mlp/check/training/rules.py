@@ -138,7 +138,7 @@ class Rule:
         probe = self.probe
         ours, theirs = (np.concatenate(run.flat()) for run in (probe.steady, probe.opposite))
         divisions = probe.ops(np.divide, np.sqrt, np.power, np.square)
-        if not (np.isfinite(ours).all() and np.isfinite(theirs).all()):
+        if not all(np.isfinite(x).all() for x in (ours, theirs, *probe.faint.flat())):
             yield self._why_not_finite(divisions)
         if not (ours.any() or theirs.any()):
             self.is_known = False
@@ -195,10 +195,14 @@ class Rule:
         powers = [op for op in probe.ops(np.power) if np.any(value_of(op.args[1]) % 1)]
         roots = [op for op in probe.ops(np.sqrt) + powers if not np.all(value_of(op.args[0]) >= 0)]
         ops = [op for op in probe.carriers() if op in step.sources(roots[:1])]
+        # Of the averages under the root, the last has taken in the others.
+        sums = [op for op in ops if is_sum(op) and len(step.tainted.intersection(op.parents)) > 1]
+        ops = [*sums[::-1], *ops]
         # If the step has an average of squares too, the root is taken of the wrong one.
         afters = (p.after for p in step.pieces if roots and roots[0] in step.sources([p.after]))
         places = {op.place for op in step.sources(afters)}
-        if any(m.is_square and m.op.place in places for m in probe.moments):
+        squares = {m.op.place for m in probe.moments if m.is_square} & places
+        if squares and squares.isdisjoint(op.place for op in ops):
             ops = roots
         what = "takes the root of a negative number" if ops else "gives NaN or infinity"
         sentence = (
