@@ -20,17 +20,20 @@ def formulas(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
     for node in bench.nodes:
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
             left, right = bench.code(node.left), bench.code(node.comparators[0])
+            is_idle = bench.site.role == "index" and not any(np.any(x.value) for x in bench.kept)
             for symbol, other in itertools.product((">", "<=", "<", ">=", "=="), (right, "0")):
                 cost = OCCASIONAL + SLIGHT if other == "0" else OCCASIONAL
-                yield edit(node, Code(f"{left} {symbol} {other}", COMPARE), cost)
+                code = Code(f"{left} {symbol} {other}", COMPARE)
+                # A mask that picks nothing may only have missed its boundary.
+                yield edit(node, code, cost, is_telltale=is_idle and symbol.endswith("="))
         if bench.indexes(node):
             continue
         if isinstance(node, ast.BinOp):
             left, right = bench.code(node.left), bench.code(node.right)
             for side in (left, right):
                 shorter = edit(node, side, OTHER_FORMULA - TIE)
-                is_idle = node is bench.root and side.text == bench.name and not bench.site.operator
-                yield removal(bench, "unexplained", shorter.cost, side) if is_idle else shorter
+                is_void = node is bench.root and side.text == bench.name and not bench.site.operator
+                yield removal(bench, "unexplained", shorter.cost, side) if is_void else shorter
             for symbol in "*/@" if operator_of(node) in ("*", "/", "@") else "*":
                 yield edit(node, left.join(symbol, right), OTHER_FORMULA)
             if operator_of(node) == "**" and isinstance(inner := node.left, ast.BinOp):

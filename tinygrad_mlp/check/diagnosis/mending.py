@@ -123,6 +123,8 @@ def _steps(case: Case, attempt: Attempt) -> Iterator[Step]:
 def _mends_by_chance(edit: Edit, mended: frozenset[str]) -> bool:
     """Whether the gradients that now fit are none that the edited statement contributes to."""
     suspects, site = edit.bench.suspects, edit.bench.site
+    if suspects.is_unreached:  # no statement contributes to them yet
+        return False
     reached = [
         x for x in suspects.visits if x is site or (site.role == "control" and steers(site, x))
     ]

@@ -25,6 +25,10 @@ class Placing(Suspects):
         site, name = visit.site, name_at(visit.site)
         if visit.value is RAISED:
             return site, "shape", "This is where it stops.", []
+        if self.is_unreached:
+            loops = (x for x in self.visits if x.role == "control" and not self._runs_forward(x))
+            sentence = f"No gradient reaches a part of {name}: its step is zero."
+            return site, "missing-path", sentence, list(loops)
         if renaming := self.renaming():
             used = f"but {name} is wrong, so a factor or a term is likely missing here"
             sentence = f"{name_at(renaming.site)} only repeats a true gradient, {used}."
@@ -68,7 +72,7 @@ class Placing(Suspects):
             and not visits[0].stored
             and any(steers(site, other) and _indexes_with(other, site) for other in used)
             and visits[0].start >= self.since
-            and not any(steers(site, other) for other in self.attempt.forward)
+            and not self._runs_forward(site)
         }
 
     def caller(self, visit: Visit) -> Visit | None:

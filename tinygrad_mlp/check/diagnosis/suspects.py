@@ -201,7 +201,9 @@ class Suspects:
             related = [cost for other, cost in suspects.items() if steers(site, other)]
             if site.role == "control" and self.first:  # values point at something more definite
                 related = [cost + costs.ONLY_SOME + costs.MEDIUM for cost in related]
-            is_forward = any(steers(site, other) for other in self.attempt.forward)
+            if site.role == "control" and self.is_unreached:  # a loop may end too early
+                related.append(costs.ONLY_SOME)
+            is_forward = self._runs_forward(site)
             found[site] = (
                 np.inf if is_forward else max(0, min(related, default=np.inf) - costs.ONLY_SOME)
             )
@@ -210,6 +212,16 @@ class Suspects:
                 found[site] = min(found[site], 0.0)
         editable = (site for site in self.visits if site.scope not in self.shared_helpers)
         return {site: found[site] for site in editable if found[site] < np.inf}
+
+    def _runs_forward(self, site: EditSite) -> bool:
+        return any(steers(site, other) for other in self.attempt.forward)
+
+    @cached_property
+    def is_unreached(self) -> bool:
+        """Whether the first bad value is an update by mere zeros, beside true gradients."""
+        updates = set(self.first.stored if self.first else ()).intersection(self.attempt.updates)
+        steps = (x for op in updates - self.carrying for x in op.parents[1:])
+        return bool(self.gradients) and any(not np.any(x.value) for x in steps)
 
     @cached_property
     def shared_helpers(self) -> set[ast.AST]:

@@ -9,6 +9,7 @@ from ..recording.tape import Op, in_order
 from . import potential
 from .faults import Fault, line_of, listed
 from .losses import NO_LOSS, losses_of, same_predictions
+from .rates import groups_of
 from .reading import ADVICE, Reading, in_words, until_wrong, wrong_names
 from .right import read_right
 from .steps import Step
@@ -87,10 +88,19 @@ def in_every_step(reading: Reading, steps: Sequence[Step], is_rerun: bool) -> Re
         pairs = [(step, loss) for loss in losses_of(step) if loss.key == key][:1]
         failing += until_wrong(pairs, is_rerun) if failing[0].is_light else ()
     worst = max(failing, key=lambda trial: (len(wrong_names(trial)), len(trial.names("wrong"))))
-    wrong = list(dict.fromkeys(name for trial in (worst, *failing) for name in wrong_names(trial)))
+    proven = {name for trial in failing for name in trial.names("wrong")}
+    # A factor is off only beside weights that are right.
+    scaled = (trial for trial in (worst, *failing) if not _setting_the_scale(trial) <= proven)
+    found = [name for trial in (worst, *failing) for name in wrong_names(trial)]
+    proven |= {name for trial in scaled for name in wrong_names(trial)}
+    wrong = [name for name in dict.fromkeys(found) if name in proven]
     reading.trials = [*reading.trials[:-1], *(x for x in failing if x is not worst), worst]
     reading.wrong = wrong
     return reading
+
+
+def _setting_the_scale(trial: Trial) -> set[str]:
+    return {piece.weight.name for piece in next(iter(groups_of(trial).values()), ())}
 
 
 def _is_of_that_form(own: Trial, usual: Trial) -> bool:
