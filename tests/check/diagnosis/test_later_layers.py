@@ -45,7 +45,7 @@ def slipped(tmp_path, monkeypatch):
         path.write_text(before + new + after, "utf-8")
         monkeypatch.syspath_prepend(tmp_path)
         report = tm.check_layer(*LAYERS[layer](importlib.import_module("student")))
-        assert report.file == str(path)
+        assert report.file == (str(path) if report.line else None)
         return report, before.count("\n") + 1, text.splitlines()[before.count("\n")].strip()
 
     yield check
@@ -80,11 +80,12 @@ def test_no_fix_goes_into_a_validator_or_a_base_class_that_others_need(slipped):
     assert (report.line, report.cause) == (line, "scale")
 
 
-def test_one_wrong_window_is_one_finding_that_names_its_line(slipped, monkeypatch):
+def test_one_wrong_window_is_one_finding_that_lists_its_line(slipped, monkeypatch):
     monkeypatch.setattr("tinygrad_mlp.check.diagnosis.mending.MOST_WORK", 1)
     report, line, _ = slipped("conv", "images", "self.stride)", "(1, 1))")
     assert len(report.findings) == 1
-    assert f"builds on, on line {line}." in report.explanation
+    assert report.line is None
+    assert f"builds on: line {line}." in report.explanation
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,12 @@ def formulas(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
             if operator_of(node) == "**" and isinstance(inner := node.left, ast.BinOp):
                 first, second = bench.code(inner.left), bench.code(inner.right).join("**", right)
                 yield edit(node, first.join(operator_of(inner) or "-", second), OTHER_FORMULA)
+            if (
+                operator_of(node) == "**"
+                and vocabulary.np
+                and _changes_sign(bench.value(node.left))
+            ):
+                yield edit(node, Code(f"{vocabulary.np}.abs({left})"), RARE - SMALL)
             if operator_of(node) == "**":
                 for exponent in ("2", "3", "0.5", "-0.5", "-1.5", "1.5", "-1", "-2"):
                     yield edit(node, left.join("**", Code(exponent)), OTHER_FORMULA)
@@ -69,6 +75,10 @@ def formulas(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:
     if isinstance(statement, ast.AugAssign) and bench.site.role == "value":
         nothing = Code(f"0 * ({bench.text}){' + 1' * (bench.site.operator in ('*', '/'))}")
         yield removal(bench, "unexplained", UNCOMMON - TIE, nothing)
+
+
+def _changes_sign(x: Any) -> bool:
+    return is_array(x) and x.min() < 0 < x.max()
 
 
 def other_values(bench: Workbench, vocabulary: Vocabulary) -> Iterator[Edit]:

@@ -34,10 +34,10 @@ def mend(
     draft: Draft,
     first: Attempt | None = None,
     is_single: bool = False,
-    most_work: float = MOST_WORK,
+    is_brief: bool = False,
 ) -> Diagnosis:
-    """`is_single` asks for one edit that mends everything, or none."""
-    case.budget = Budget(most_work / (5 if is_single else 1))
+    """`is_single` asks for one edit that mends everything, or none. `is_brief` searches less."""
+    case.budget = Budget(MOST_WORK / (5 if is_single or is_brief else 1))
     first = first or case.attempt(draft)
     best = Mended((), first)
     if is_single:

@@ -18,6 +18,7 @@ from .true_values import Match, any_gradient, parallel
 from .workbench import Edit, Workbench, called, is_array
 
 _HINTED = ("missing-factor", "scale", "reduction", "sign")
+_MANY_VARIABLES = 12
 
 
 def largest_bonus(cause: str) -> float:
@@ -75,6 +76,14 @@ def site_cost(bench: Workbench, cause: str) -> float:
     if cause in ("scale", "reduction"):
         return MEDIUM if forward and not _GRADIENT_NAME.fullmatch(bench.name) else 0.0
     return LARGE
+
+
+def paths_can_wait(bench: Workbench) -> bool:
+    """Many variables form so many terms that the search needs a sign of a missing one."""
+    suspects = bench.suspects
+    made = (op for run in bench.kept for op in run.stored)
+    is_a_part = not (suspects.gradients.isdisjoint(made) or suspects.mixed_sums)
+    return len(bench.variables["<locals>"]) > _MANY_VARIABLES and not is_a_part
 
 
 def _deltas(matches: list[Match]) -> list[Match]:

@@ -54,7 +54,7 @@ FAMILIES: list[tuple[Family, str, float]] = [
     (derived.products, "unexplained", RARE),
     (derived.rules, "unexplained", costs.DERIVED - 1),
 ]
-_MOST_BLIND, _MANY = 16, 12
+_MOST_BLIND = 16
 _PREVIEW = 25  # the work of trying an edit on recorded variables, beside that of its arrays
 
 
@@ -118,8 +118,7 @@ class EditSearch:
                 cost += costs.INHERITED * (bench.site.scope in suspects.inherited)
                 expand = partial(self._expand, family(bench, vocabulary), cost)
                 start = cost + cheapest - ranking.largest_bonus(cause)
-                # Among many variables, the terms that they can form would take the whole budget.
-                is_dear = family is omissions.paths and len(bench.variables["<locals>"]) > _MANY
+                is_dear = family is omissions.paths and ranking.paths_can_wait(bench)
                 self._push(start + costs.DEAR * is_dear, expand)
                 if family in (derived.products, derived.rules) and bench.kept[-1] is suspects.first:
                     self._last_resort.append(expand)

@@ -37,7 +37,7 @@ def unmended(case: Case, attempt: Attempt, is_later: bool) -> list[Finding]:
     faults = [unmended_fault(draft, fault) for fault in attempt.faults]
     if not (attempt.wrong or attempt.crash):
         return faults
-    found, settled, steering = [], set[Op](), set[EditSite]()
+    found, settled, steering, named = [], set[Op](), set[EditSite](), set[ast.stmt]()
     if stale := stale_reads(attempt):
         fault = Fault("gradient", "stale-weights", stale_sentence(*stale), [stale[0]])
         found, settled = [unmended_fault(draft, fault)], {stale[0]}
@@ -55,6 +55,9 @@ def unmended(case: Case, attempt: Attempt, is_later: bool) -> list[Finding]:
         site, cause, sentence, rivals = placing.departure("next" if found else "first")
         if (found or is_later) and site.statement in placing.update_rule:
             break  # an earlier value is wrong too, and the update is only where that shows
+        if site.statement in named:
+            break
+        named.add(site.statement)
         doubt = _either(draft, site, rivals) if rivals else ""
         agreement = "" if found or is_later else _agreement(placing, [site, *rivals])
         sentence = " ".join(filter(None, (sentence, doubt, agreement, *remarks)))

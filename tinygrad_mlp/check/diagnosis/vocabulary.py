@@ -89,6 +89,8 @@ class Vocabulary:
             value = self.bench.evaluate(text)
             for entry in _numbered_entries(text, value, counters):
                 texts.setdefault(entry, SLIGHT)
+            if ":" in text and isinstance(value, list):  # a slice has no entries of its own
+                continue
             for entry in _entries(text, value, keys):
                 texts.setdefault(entry, SLIGHT + TIE)
             # A list of states starts with the one before the first step.

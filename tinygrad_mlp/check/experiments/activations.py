@@ -21,7 +21,7 @@ from .edits import Edit, Remedy, atom, calls_in, is_python, numpy_in, replaced, 
 from .layers import activation_site, has_products
 from .model import PRODUCTS, Model, origin, range_of
 
-_MOST_WORK, _MOST_EDITS = 200_000, 3  # for the backward pass
+_MOST_EDITS = 3  # of the backward pass
 _CURVES = ("tanh", "exp", "expit", "maximum")
 
 
@@ -33,7 +33,7 @@ def with_backward_pass(subject: Subject, draft: Draft, remedy: Remedy) -> Remedy
         return None
     if seen.reading.verdict != "fail":
         return remedy if seen.reading.verdict == "pass" else None
-    found = mend(ProgramCase(subject, seen), edited, most_work=_MOST_WORK)
+    found = mend(ProgramCase(subject, seen), edited, is_brief=True)
     if not (found.is_complete and found.draft and len(found.findings) <= _MOST_EDITS):
         return None
     others = "".join(
