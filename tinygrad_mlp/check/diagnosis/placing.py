@@ -18,7 +18,7 @@ Departure = tuple[EditSite, str, str, list[EditSite]]  # the place, a cause, a s
 
 
 class Placing(Suspects):
-    def departure(self, ordinal: str) -> Departure:
+    def departure(self) -> Departure:
         """For the first bad visit."""
         visit = self.first
         assert visit
@@ -27,7 +27,7 @@ class Placing(Suspects):
             return site, "shape", "This is where it stops.", []
         if self.is_unreached:
             loops = (x for x in self.visits if x.role == "control" and not self._runs_forward(x))
-            sentence = f"No gradient reaches a part of {name}: its step is zero."
+            sentence = f"No gradient reaches a part of {name}."
             return site, "missing-path", sentence, list(loops)
         if renaming := self.renaming():
             used = f"but {name} is wrong, so a factor or a term is likely missing here"
@@ -36,24 +36,38 @@ class Placing(Suspects):
         if self.mixed_sums.isdisjoint(visit.stored) and (part := self.incomplete()):
             holds = "holds only a part of the gradient that it is used as"
             sentence = f"Missing path: {name_at(part.site)} {holds}."
-            between = self.near & consequences(part.stored, self.attempt.ops)
-            adding = (v for v in self.attempt.visits if v.site.operator and between & {*v.stored})
-            return part.site, "missing-path", sentence, _others(part.site, adding, site)
+            return part.site, "missing-path", sentence, self._changing(part, visit)
         if total := self.last_sum():
             doubt = "The terms look right one by one, but their sum is no true gradient"
             return total.site, "unexplained", f"{doubt}. It ends in {name_at(total.site)}.", []
         if short := self.short_of_a_product():
             needs = f"but not the one that {name} needs, so a factor or a term is likely missing"
             sentence = f"{name_at(short.site)} is a true gradient, {needs}."
-            return short.site, "unexplained", sentence, []
-        if not _computes(visit):
-            visit = next(filter(_computes, self.region[::-1]), visit)
-            site = visit.site
-        if caller := self.caller(visit):
-            site = caller.site
-        sentence = f"The {ordinal} value that departs from the true ones is {name_at(site)}."
+            return short.site, "unexplained", sentence, self._changing(short, visit)
+        visit = self._maker(visit)
+        site = (self.caller(visit) or visit).site
+        sentence = f"The first value that departs from the true ones is {name_at(site)}."
         rivals = _others(site, filter(_computes, self.region + self._summed(visit)), visit.site)
         return site, "unexplained", sentence, [*rivals, *self.steering(visit)]
+
+    def _maker(self, visit: Visit) -> Visit:
+        """If the visit only hands a value on: the last one that had a part in that value."""
+        statements = {op.site.statement for op in visit.stored if op.site}
+        writers = (v for v in self.attempt.visits if v.site.statement in statements and v.stored)
+        makers = [*filter(_computes, writers), *filter(_computes, self.region)]
+        return visit if _computes(visit) or not makers else makers[-1]
+
+    def _changing(self, earlier: Visit, later: Visit) -> list[EditSite]:
+        """The statements that write to the value of one visit before the other reads it."""
+        between = self.behind & consequences(earlier.stored, self.attempt.ops)
+        statements = {op.site.statement for op in between if op.site}
+        writes = (
+            v
+            for v in self.attempt.visits
+            if (v.site.operator or isinstance(v.site.target, ast.Subscript))
+            and v.site.statement in statements
+        )
+        return _others(earlier.site, writes, later.site)
 
     def _summed(self, visit: Visit) -> list[Visit]:
         """Of true gradients that do not belong together, either may lack a step."""

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from .unmended import unmended_fault
 from .wording import findings_of
 from .workbench import Edit, Workbench
 
+_NOTHING = 1e-12
 _QUICK = 150  # the work of a step
 _FREE_RUNS = 5  # any fix needs these, however much data the program loads
 _MOST_WORK_FORWARD = 200_000
@@ -111,7 +113,7 @@ class ProgramCase(Case):
             trial = reading.trials[-1] if reading.trials else None
             # A gradient that can no longer be measured has not been mended.
             right = {name for each in reading.trials for name in each.names("right")}
-            hidden = {*self.seen.reading.wrong} - right if self.seen.reading else set()
+            hidden = self._to_mend - right
             if not reading.wrong:
                 hidden &= {w.name for each in reading.trials for w in each.step.weights}
             attempt = Attempt(
@@ -174,6 +176,15 @@ class ProgramCase(Case):
                 trial, wrong_names(trial) or attempt.wrong, attempt.values
             )
         return attempt
+
+    @cached_property
+    def _to_mend(self) -> set[str]:
+        """The wrong gradients that are not truly zero, as that of a bias before a norm is."""
+        reading = self.seen.reading
+        if not (reading and reading.wrong):
+            return set()
+        true = reading.trials[-1].points[0].gradients
+        return {x for x in reading.wrong if x not in true or largest(true[x]) > _NOTHING}
 
     def _trains_less(self, reading: Reading) -> bool:
         """An edit that stops some of the training has only hidden the fault."""

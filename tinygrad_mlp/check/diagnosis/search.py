@@ -170,7 +170,11 @@ class EditSearch:
         """Evaluate the edit on the recorded variables, which costs far less than a rerun."""
         bench = edit.bench
         self.budget.spend(_PREVIEW)
-        if not bench.spares_the_weight(edit) or bench.cancels(edit):
+        if (
+            not bench.spares_the_weight(edit)
+            or bench.cancels(edit)
+            or bench.ignores_its_arguments(edit)
+        ):
             return None
         values = bench.values_with(edit, edit.unknown[0] + 0.5 if edit.unknown else 1.0)
         old = [run.value for run in bench.kept]

@@ -218,10 +218,11 @@ class Suspects:
 
     @cached_property
     def is_unreached(self) -> bool:
-        """Whether the first bad value is an update by mere zeros, beside true gradients."""
-        updates = set(self.first.stored if self.first else ()).intersection(self.attempt.updates)
-        steps = (x for op in updates - self.carrying for x in op.parents[1:])
-        return bool(self.gradients) and any(not np.any(x.value) for x in steps)
+        """Whether the first bad value is an update, and some wrong weight's step is mere zeros."""
+        misfits = self._misfits()
+        is_update = self.first and not misfits.isdisjoint(self.first.stored)
+        still = (np.all(op.value == op.parents[0].value) for op in misfits - self.carrying)
+        return bool(is_update and self.gradients) and any(still)
 
     @cached_property
     def shared_helpers(self) -> set[ast.AST]:

@@ -10,11 +10,9 @@ from ..training.faults import Fault, listed
 from .attempts import Attempt, Case
 from .findings import Finding
 from .placing import Placing, name_at
-from .sites import RAISED, EditSite
+from .sites import EditSite
 from .staleness import stale_reads, stale_sentence
 from .wording import finding_at
-
-_MOST_UNMENDED = 4
 
 
 def unmended_fault(draft: Draft, fault: Fault) -> Finding:
@@ -37,44 +35,34 @@ def unmended(case: Case, attempt: Attempt, is_later: bool) -> list[Finding]:
     faults = [unmended_fault(draft, fault) for fault in attempt.faults]
     if not (attempt.wrong or attempt.crash):
         return faults
-    found, settled, steering, named = [], set[Op](), set[EditSite](), set[ast.stmt]()
+    found, settled = [], frozenset[Op]()
     if stale := stale_reads(attempt):
         fault = Fault("gradient", "stale-weights", stale_sentence(*stale), [stale[0]])
-        found, settled = [unmended_fault(draft, fault)], {stale[0]}
-    remarks = ["The search for a corrected line ran out of its budget."] * case.budget.spent
-    while len(found) < _MOST_UNMENDED:
-        placing = Placing(attempt, frozenset(settled))
-        visit = placing.first
-        if visit is None:
-            break
-        if found and (len(placing.region) > 1 or placing.carrying.isdisjoint(visit.stored)):
-            break  # it may only follow from the earlier one
-        if steering & placing.steering(visit):
-            break  # one wrong index may explain both
-        steering |= placing.steering(visit)
-        site, cause, sentence, rivals = placing.departure("next" if found else "first")
-        if (found or is_later) and site.statement in placing.update_rule:
-            break  # an earlier value is wrong too, and the update is only where that shows
-        if site.statement in named:
-            break
-        named.add(site.statement)
-        doubt = _either(draft, site, rivals) if rivals else ""
-        agreement = "" if found or is_later else _agreement(placing, [site, *rivals])
-        sentence = " ".join(filter(None, (sentence, doubt, agreement, *remarks)))
-        if rivals:
-            found.append(Finding(cause=cause, explanation=sentence))
-            break
-        found.append(finding_at(draft, site.file, site.statement, "gradient", cause, sentence))
-        if visit.value is RAISED:
-            break
-        settled |= {op for each in placing.visits[visit.site] for op in each.stored}
-        remarks = []
-    if not found:
+        found, settled = [unmended_fault(draft, fault)], frozenset(stale[:1])
+    remark = " The search for a corrected line ran out of its budget." * case.budget.spent
+    placing = Placing(attempt, settled)
+    if placing.first and not (found or is_later):
+        found = [_by_values(placing, remark)]
+    elif not found or placing.first:
+        # Values may depart only because the faults before are not wholly mended: so no line.
         start = "No simple fault explains it."
-        if is_later and attempt.wrong:
+        if is_later and attempt.wrong and not found:
             start = f"There is another fault: {listed(sorted(attempt.wrong))} stays wrong."
-        found.append(Finding(cause="unexplained", explanation=" ".join((start, *remarks))))
+        if placing.first:
+            site = placing.departure()[0]
+            hint = f"The next value that departs is {name_at(site)}, on {_place(draft, site)}."
+            start = hint if found else f"{start} {hint}"
+        found.append(Finding(cause="unexplained", explanation=start + remark))
     return sorted(found + faults, key=lambda finding: finding.line is None)
+
+
+def _by_values(placing: Placing, remark: str) -> Finding:
+    draft, (site, cause, sentence, rivals) = placing.attempt.draft, placing.departure()
+    doubt = _either(draft, site, rivals) if rivals else ""
+    sentence = " ".join(filter(None, (sentence, doubt, _agreement(placing, [site, *rivals]))))
+    if rivals:
+        return Finding(cause=cause, explanation=sentence + remark)
+    return finding_at(draft, site.file, site.statement, "gradient", cause, sentence + remark)
 
 
 def _place(draft: Draft, site: EditSite, name_file: bool = False) -> str:
@@ -103,7 +91,9 @@ def _agreement(placing: Placing, doubted: Iterable[EditSite]) -> str:
         and site.statement not in statements
         and site.scope not in placing.shared_helpers
         and all(
-            v.stored and any(m.true.kind == "delta" for m in placing.matches.get(v.stored[0], ()))
+            v.stored
+            and v.stored[0] in placing.gradients
+            and any(m.true.kind == "delta" for m in placing.matches[v.stored[0]])
             for v in visits
         )
     ]

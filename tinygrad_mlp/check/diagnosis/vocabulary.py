@@ -83,6 +83,9 @@ class Vocabulary:
         indices = [n.slice for n in self.written if isinstance(n, ast.Subscript)]
         used = dict.fromkeys(ast.unparse(index) for index in indices)
         keys = [key for key in used if any(c in key for c in counters) and ":" not in key]
+        loops = (x for x in self.bench.file.around(self.bench.root) if isinstance(x, ast.For))
+        turns = [x.id for loop in loops for x in ast.walk(loop.target) if isinstance(x, ast.Name)]
+        keys += [name for name in turns[:2] if name in counters and name not in keys]
         axes = {getattr(part, "id", "") for x in indices for part in getattr(x, "elts", [x])}
         steps = [name for name in counters if name in axes]
         for text in list(texts):

@@ -159,6 +159,18 @@ class Workbench:
         """Whether it takes something from itself, or divides it by itself."""
         return _cancellations(self.file.of(self.root, edit.changes)) > _cancellations(self.text)
 
+    def ignores_its_arguments(self, edit: Edit) -> bool:
+        """Whether a helper would no longer return anything of what it is given."""
+        scope = self.site.scope
+        if not (isinstance(self.site.statement, ast.Return) and len(scope.body) == 1):
+            return False
+        given = {argument.arg for argument in scope.args.args}
+        old, new = (
+            {*re.findall(r"\w+", x)} for x in (self.text, self.file.of(self.root, edit.changes))
+        )
+        reads_arrays = any(is_array(self.variables.get(name)) for name in new)
+        return reads_arrays and given.isdisjoint(new) and not given.isdisjoint(old)
+
     def spares_the_weight(self, edit: Edit) -> bool:
         """Of `W = W - step`, only the step and its sign may change."""
         own = (

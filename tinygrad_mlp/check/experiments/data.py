@@ -117,10 +117,10 @@ def _targets(model: Model, course: Course) -> list[Variable]:
     return _holders(model, course, model.target, min(shape) if len(shape) > 1 else 1)
 
 
-def scaled_inputs(model: Model, course: Course) -> Iterator[Remedy]:
+def scaled_inputs(model: Model, course: Course, least: float = _LARGE_INPUT) -> Iterator[Remedy]:
     for x, axis, targets in _inputs(model, course):
         name, low, high = x.name, x.value.min(), x.value.max()
-        if max(high, -float(low)) < _LARGE_INPUT:
+        if max(high, -float(low)) < least:
             continue
         over = "axis=1, keepdims=True" if axis else "axis=0" if x.value.ndim > 1 else ""
         if low >= 0 and 200 < high <= 255 and x.value.size > 8 * x.value.shape[axis]:

@@ -19,7 +19,7 @@ from .slips import slips_before
 _ONE_RUN, _ALL_RUNS, _TO_COMPILE = 6e6, 20e6, 50e3
 # The misfit from which a run counts as stuck: for any remedy, and for one with evidence of its own.
 _STUCK, _POOR = 0.75, 0.4
-_CURED, _SHORT_RUN, _MOST_FAULTS = 0.35, 100, 3
+_CURED, _SHORT_RUN, _MOST_FAULTS, _MODEST = 0.35, 100, 3, 50
 
 Cure = tuple[list[Remedy], str]  # what helped, and what came of it
 
@@ -126,10 +126,13 @@ class _Bench:
         is_over = not base.is_cut and base.steps >= _SHORT_RUN // 5
         is_poor = base.is_blown or (is_over and base.misfit > _POOR)
         is_stuck = base.is_blown or (is_over and base.misfit > _STUCK)
+        # If descent diverges on inputs of a modest size, the rate is what does not suit them.
+        inputs = list(data.scaled_inputs(model, base))
+        large = list(data.scaled_inputs(model, base, _MODEST)) if base.is_blown else inputs
         found = [
             *overflows.shifted_softmax(base),
             *data.targets_in_range(model, base),
-            *data.scaled_inputs(model, base),
+            *large,
             *settings.first_weights(model),
         ]
         suspects = [x for x in found if x.is_lasting and not base.is_blown]
@@ -142,6 +145,7 @@ class _Bench:
             yield from ([remedy] for remedy in data.kept_in_pairs(model))
         if is_stuck:
             yield from self._rates()
+        yield from ([remedy] for remedy in inputs if base.is_blown and not large)
         is_flat = is_over and base.misfit > 0.8 * base.misfits[-7:][0]
         if is_flat and (base.hits or base.misfit > _POOR / 2):  # wrong answers, or a loose curve
             for remedy in data.with_bias(model, base):
