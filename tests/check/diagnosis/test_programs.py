@@ -98,6 +98,65 @@ for _ in range(60):
     V += 0.5 * h.T @ (error * y * (1 - y))
     W += 0.5 * X.T @ (back * (1 - h**2))
 """
+BLOCKS = """\
+import numpy as np
+rng = np.random.default_rng(0)
+X, T = rng.normal(size=(2, 6, 3))
+W, V = rng.normal(size=(2, 3, 3)) / 2
+class Block:
+    def __init__(self, weights):
+        self.weights = weights
+    def forward(self, x):
+        self.x, self.h = x, np.tanh(x @ self.weights)
+        return x + self.h
+    def backward(self, g):
+        dz = g * (1 - self.h**2)
+        self.grad = self.x.T @ dz
+        return dz @ self.weights.T + g
+blocks = [Block(W), Block(V)]
+for _ in range(60):
+    y = X
+    for block in blocks:
+        y = block.forward(y)
+    g = y - T
+    for block in blocks[::-1]:
+        g = block.backward(g)
+    for block in blocks:
+        block.weights -= 0.02 * block.grad
+"""
+LAYERS = """\
+import numpy as np
+rng = np.random.default_rng(0)
+X, T = rng.normal(size=(2, 6, 3))
+W, V = layers = list(rng.normal(size=(2, 3, 3)))
+for _ in range(60):
+    hs, grads = [X], [np.zeros((3, 3)), np.zeros((3, 3))]
+    for w in layers:
+        hs.append(np.tanh(hs[-1] @ w))
+    g = hs[-1] - T
+    for k in range(1, -1, -1):
+        dz = g * (1 - hs[k + 1] ** 2)
+        grads[k] = hs[k].T @ dz
+        g = dz @ layers[k].T
+    for w, grad in zip(layers, grads):
+        w -= 0.05 * grad
+"""
+NUMBERS = """\
+import math
+import numpy as np
+W, V = np.array([0.3, -0.5]), np.array([[0.4, -0.2], [0.7, 0.1]])
+for _ in range(60):
+    for x, ts in [(0.5, [1.0, 0.2]), (-1.5, [0.0, 0.7])]:
+        h = [math.tanh(W[j] * x) for j in range(2)]
+        misses = [h[0] * V[0, k] + h[1] * V[1, k] - ts[k] for k in range(2)]
+        for j in range(2):
+            err = 0
+            for k in range(2):
+                err += misses[k] * V[j, k]
+            W[j] -= 0.1 * err * (1 - h[j] ** 2) * x
+        for j, k in np.ndindex(2, 2):
+            V[j, k] -= 0.1 * misses[k] * h[j]
+"""
 RESETS = "    dW = np.zeros((3, 3))\n    dV = np.zeros((3, 3))\n"
 LOOP = "for _ in range(60):\n"
 
@@ -119,6 +178,11 @@ FAULTS = {
         {"np.add.at(dW, words, np.outer(e, V))": "dW[words] += np.outer(e, V)"},
         [9],
     ),
+    "whole columns": (CLASSIFIER, {"ds[np.arange(N), labels]": "ds[:, labels]"}, [15]),
+    "updates that differ in sign": (ONE_OUTPUT, {"W += ": "W -= "}, [11]),
+    "a skip connection": (BLOCKS, {".T + g": ".T"}, [14]),
+    "a loop that ends early": (LAYERS, {"range(1, -1, -1)": "range(1, 0, -1)"}, [10]),
+    "a lost term that is called an error": (NUMBERS, {"err += ": "err = "}, [11]),
     "one output": (ONE_OUTPUT, {"(error * y * (1 - y)) @": "error @"}, [9]),
 }
 
@@ -147,6 +211,36 @@ def test_the_lines_and_the_mended_copy(tmp_path, right, changes, lines):
     assert [finding.line for finding in report.findings] == lines
     mended = report._diagnosis.draft.file(str(path)).text
     np.testing.assert_allclose(trained(path, mended), expected, rtol=1e-8)
+
+
+def test_without_a_fix_a_line_is_named_only_if_values_single_it_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("tinygrad_mlp.check.diagnosis.mending.MOST_WORK", 1)
+    path = tmp_path / "net.py"
+    path.write_text(CLASSIFIER.replace("X.T @ dz", "X.T @ np.sin(dz)"), "utf-8")
+    assert report_on(path).line == 19
+    in_two = "odd = np.cos(h)\n    dz = (ds @ V.T) * odd"
+    path.write_text(CLASSIFIER.replace("dz = (ds @ V.T) * slope(h)", in_two), "utf-8")
+    report = report_on(path)
+    assert (report.verdict, report.line) == ("fail", None)
+    assert "on line 19, or in what that builds on: line 18" in report.explanation
+
+
+def test_a_test_error_beside_an_unnamed_loss_is_not_the_loss(tmp_path):
+    path = tmp_path / "net.py"
+    program = """\
+import numpy as np
+rng = np.random.default_rng(0)
+M, seen = rng.normal(size=(6, 5)), rng.random((6, 5)) < 0.6
+W, V = rng.normal(size=(6, 2)), rng.normal(size=(2, 5))
+for turn in range(200):
+    if turn % 50 == 0:
+        f = np.sum((seen * (W @ V - M)) ** 2) / 2
+        rmse = np.sqrt(np.mean((W @ V - M)[~seen] ** 2))
+    D = seen * (W @ V - M)
+    W, V = W - 0.02 * D @ V.T, V - 0.02 * W.T @ D
+"""
+    path.write_text(program, "utf-8")
+    assert report_on(path)
 
 
 def test_one_slip_in_the_model_explains_two_in_the_backward_pass(tmp_path):

@@ -86,11 +86,16 @@ for _ in range(60):
 error = miss ** 2
 """
 
+TWIN = ["450; ", "450\n", "uniform(0, 2,", "uniform(0, 900,"]
+APART = ["x[rows]", "rng.permutation(x)"]
 IN_PLACE = "miss = marks; miss -= design @ theta; miss = -miss"
 # The cause, the program, and replacements. The first is on the line to blame, unless one is given.
 FAULTS = [
     ("rate-too-large", LINE, ["rate=0.3", "rate=3"]),
     ("rate-too-large", PLAIN, ["0.05", "5.0"]),
+    ("rate-too-large", PLAIN, ["0.05", "0.05", "(3.0, 7.0)", "(12.0, 25.0)"]),
+    ("unscaled-inputs", LINE, ["design = ", "small = hours / 450; design = ", *TWIN], 6),
+    ("shuffled-apart", KINDS, ["hot[rows]", "rng.permutation(hot)", *APART]),
     ("rate-too-small", LINE, ["rate=0.3", "rate=3e-5"]),
     ("unscaled-inputs", LINE, ["uniform(0, 2,", "uniform(0, 900,"], 5),
     ("no-bias", LINE, ["np.c_[np.ones(40), hours]", "hours + 0", "(2, 1)", "(1, 1)"], 9),

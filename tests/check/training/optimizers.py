@@ -162,6 +162,10 @@ SLIPS = {
         "one array",
     ),
     "no square": (f"v[i] = b2 * v[i] + (1 - b2) * g #; {ROOTED}", "root of a negative"),
+    "the other average": (
+        f"{M}; v[i] = b2 * m[i] + (1 - b2) * g**2 #; {HATS}; {STEP}",
+        "root of a negative",
+    ),
     "averages swapped": (f"{M}; {V}; W[i] -= lr * v[i] / (np.sqrt(m[i]) + eps) #", "negative"),
     "no root": (f"{V}; W[i] -= lr * g / (v[i] + eps) #", "the shorter the step"),
     "times the root": (f"{V}; W[i] -= lr * g * np.sqrt(v[i]) #", "the longer the step"),

@@ -37,7 +37,7 @@ def mend(
     is_brief: bool = False,
 ) -> Diagnosis:
     """`is_single` asks for one edit that mends everything, or none. `is_brief` searches less."""
-    case.budget = Budget(MOST_WORK / (5 if is_single or is_brief else 1))
+    case.budget = Budget(MOST_WORK / (5 if is_single else 2 if is_brief else 1))
     first = first or case.attempt(draft)
     best = Mended((), first)
     if is_single:

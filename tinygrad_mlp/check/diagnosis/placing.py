@@ -60,7 +60,9 @@ class Placing(Suspects):
     def _changing(self, earlier: Visit, later: Visit) -> list[EditSite]:
         """The statements that write to the value of one visit before the other reads it."""
         between = self.behind & consequences(earlier.stored, self.attempt.ops)
-        statements = {op.site.statement for op in between if op.site}
+        # What is written into an array joins it only where the array is next read.
+        joined = (x for op in between for x in (op, *op.parents) if x.index >= earlier.end)
+        statements = {op.site.statement for op in joined if op.site}
         writes = (
             v
             for v in self.attempt.visits

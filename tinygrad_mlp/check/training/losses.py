@@ -138,8 +138,8 @@ def _computed(step: Step) -> Iterator[Loss]:
     ends = [op for op in step.unmoved if op.size == 1 and op.is_float and op not in step.befores]
     ends = [op for op in ends if _is_last(step, op) and not only_reads(op, step)]
     # A term of the backward pass that was overwritten is left over too, and often called an error.
-    used = {op.site for op in step.updating & step.fresh}
-    ends = [op for op in ends if op in step.updating or op.site not in used]
+    used = {op.place for op in step.updating & step.fresh}
+    ends = [op for op in ends if op in step.updating or op.place not in used]
     by_place: dict[Any, list[Op]] = defaultdict(list)
     for op in in_order(ends):
         while True:
