@@ -193,6 +193,20 @@ def test_a_right_program_is_left_alone(right, replacements, tmp_path):
     assert (findings, mended) == ([], text)
 
 
+def test_a_penalty_on_one_layer_does_not_make_zeros_a_bad_start(tmp_path):
+    text = """\
+import numpy as np
+rng = np.random.default_rng(0)
+X = rng.normal(size=(80, 3))
+t, w = np.sign(X[:, 0]), np.zeros(3)
+for _ in range(200):
+    slack = np.maximum(0, 1 - t * (X @ w))
+    objective = np.mean(slack**2) + 0.0005 * w @ w
+    w = w - 0.05 * (X.T @ (-2 * t * slack) / 80 + 0.001 * w)
+"""
+    assert not checked(text, tmp_path)[0]
+
+
 def test_bad_luck_is_a_note(tmp_path):
     # The check seeds with 0, whose first draw is 0.549. That of seed 1 is 0.417.
     unlucky = [

@@ -162,6 +162,10 @@ SLIPS = {
         "one array",
     ),
     "no square": (f"v[i] = b2 * v[i] + (1 - b2) * g #; {ROOTED}", "root of a negative"),
+    "Adam with no square": (
+        f"{M}; v[i] = b2 * v[i] + (1 - b2) * g #; {HATS}; {STEP}",
+        "root of a negative",
+    ),
     "the other average": (
         f"{M}; v[i] = b2 * m[i] + (1 - b2) * g**2 #; {HATS}; {STEP}",
         "root of a negative",

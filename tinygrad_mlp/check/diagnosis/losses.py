@@ -89,6 +89,14 @@ def slip_in_the_loss(case: "FunctionCase", first: Attempt, found: Diagnosis) -> 
     return None
 
 
+def _cuts_a_path(edit: Edit) -> bool:
+    """A constant in the place of a value of the model would excuse any missing gradient."""
+    bench, (start, end, text) = edit.bench, edit.changes[0]
+    old, new = (bench.true.matches(bench.evaluate(x)) for x in (bench.file.text[start:end], text))
+    is_live = [any(m.exact and m.true.kind == "forward" for m in found) for found in (old, new)]
+    return is_live == [True, False] and text.replace(".", "_").isidentifier()
+
+
 def forward_edits(benches: list[Workbench]) -> list[Edit]:
     """A bracket closed too early, an activation left out, or another variable in the model."""
     edits: list[Edit] = []
@@ -101,7 +109,9 @@ def forward_edits(benches: list[Workbench]) -> list[Edit]:
             if is_sum
         ]
         others = [
-            replace(e, cost=e.cost + 1) for e in until_error(slips.variables(bench, vocabulary))
+            replace(e, cost=e.cost + 1)
+            for e in until_error(slips.variables(bench, vocabulary))
+            if not _cuts_a_path(e)
         ]
         moved = [
             e

@@ -136,12 +136,14 @@ def _drops_the_error(step: Step, after: Attempt) -> bool:
     """Whether it leaves mere data where a gradient was, which only fits by chance."""
     bench, own = step[0].bench, place_of(step)
     ops, suspects = bench.kept[-1].ops, bench.suspects
-    if after.crash or not (suspects.carrying & suspects.attempt.fresh).intersection(ops):
+    erring = suspects.attempt.fresh & suspects.carrying if step[1].wrong else suspects.attempt.fresh
+    if after.crash or erring.isdisjoint(ops):
         return False
     sites = {x for x in {v.site for v in after.visits} if place(x, after) == own}
     made = [v.ops for v in after.visits if v.site in sites and v.site.role == "value"]
     is_data = all(after.fresh.isdisjoint(ops) for ops in made)
-    return is_data and any(np.any(op.value) for ops in made for op in ops)
+    is_reset = step[1].wrong and not any(np.any(op.value) for ops in made for op in ops)
+    return bool(made) and is_data and not is_reset
 
 
 def _climbs(attempt: Attempt) -> bool:

@@ -35,8 +35,9 @@ class Placing(Suspects):
             return renaming.site, "unexplained", sentence, []
         if self.mixed_sums.isdisjoint(visit.stored) and (part := self.incomplete()):
             holds = "holds only a part of the gradient that it is used as"
-            sentence = f"Missing path: {name_at(part.site)} {holds}."
-            return part.site, "missing-path", sentence, self._changing(part, visit)
+            site = (self.caller(part) or part).site
+            sentence = f"Missing path: {name_at(site)} {holds}."
+            return site, "missing-path", sentence, self._changing(part, visit)
         if total := self.last_sum():
             doubt = "The terms look right one by one, but their sum is no true gradient"
             return total.site, "unexplained", f"{doubt}. It ends in {name_at(total.site)}.", []

@@ -94,16 +94,21 @@ def _particular(
     if fault.kind == "gradient" and fault.cause == "scale":
         yield from _rescaled_penalties(bench, vocabulary)
     if fault.kind == "update" and bench.site.target and operator_of(bench.root) == "+":
-        yield from _own_memory(bench)
+        yield from _running_average(fault, bench)
     if "βᵗ" in fault.explanation:
         yield from _powers(bench, vocabulary)
     if vocabulary.np and fault.cause not in ("misplaced", "missing-reset", "lost-update", "shape"):
         yield from _roots(fault, bench, vocabulary)
 
 
-def _own_memory(bench: Workbench) -> Iterator[Edit]:
-    """A running average fades its own old value, and not another's."""
+def _running_average(fault: Fault, bench: Workbench) -> Iterator[Edit]:
+    """A running average fades its own old value, and under a root it takes in squares."""
     places = [node for node in bench.arrays if isinstance(node, _Place)]
+    if "root of a negative" in fault.explanation and "**" not in bench.text:
+        for node in places[-1:]:
+            yield bench.edit(
+                node, bench.code(node).join("**", Code("2")), fault.cause, TELLTALE, ""
+            )
     if bench.name not in (bench.code(node).text for node in places):
         for node in places[:2]:
             yield bench.edit(node, Code(bench.name), "wrong-argument", TELLTALE, "")

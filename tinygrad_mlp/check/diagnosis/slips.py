@@ -93,10 +93,15 @@ def _stand_ins(
         others = [n for n in vocabulary.locals if isinstance(bench.variables[n], type(old))]
         yield from ((Code(name), COMMON) for name in others if name != text)
         return
+    whole = np.shape(bench.value(bench.root)) if is_array(bench.value(bench.root)) else None
     for word in vocabulary.words:
         fits = is_array(old) and is_array(word.value) and bench.misshapen
         if fits or ((is_array(old) or is_scalar(old)) and _alike(old, word.value)):
             yield word.code, COMMON + word.cost
+        elif (
+            is_array(old) and old.dtype.kind in "iu" and np.shape(word.value) == whole != old.shape
+        ):
+            yield word.code, COMMON + SMALL + word.cost  # one-hot targets for class numbers
     if is_array(old) and old.dtype.kind == "f":
         alike = [word for word in vocabulary.phrases if word.value.shape == old.shape]
         yield from ((w.code, REMOTE + SLIGHT) for w in alike)

@@ -87,7 +87,9 @@ def first_weights(model: Model) -> Iterator[Remedy]:
         if axis is not None:  # single numbers count together
             groups.setdefault(op if op.shape else update.site, []).append(op)
     # With one layer, zeros are as good a start as any.
-    is_deep = any(sum(x in model.step.tainted for x in op.parents) > 1 for op in model.products)
+    step = model.step
+    inner = (op for op in model.products if sum(x in step.tainted for x in op.parents) > 1)
+    is_deep = any(len(step.sources([op]) & step.befores) > 1 for op in inner)  # w @ w is no layer
     faults: dict[str, list[tuple[Site, str, Edit]]] = {}
     for ops in groups.values():
         values, (update, axis) = np.ravel([op.value for op in ops]), model.first_weights[ops[0]]
