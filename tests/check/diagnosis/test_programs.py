@@ -241,6 +241,9 @@ for turn in range(200):
 """
     path.write_text(program, "utf-8")
     assert report_on(path)
+    never_reset = program.replace("for turn", "D = 0\nfor turn").replace("D = seen", "D = D + seen")
+    path.write_text(never_reset, "utf-8")
+    assert not report_on(path)
 
 
 def test_one_slip_in_the_model_explains_two_in_the_backward_pass(tmp_path):

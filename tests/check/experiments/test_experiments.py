@@ -7,6 +7,8 @@ import pytest
 
 import tinygrad_mlp as tm
 from tinygrad_mlp.check.experiments.examination import examine
+from tinygrad_mlp.check.experiments.model import Model
+from tinygrad_mlp.check.experiments.settings import first_weights
 from tinygrad_mlp.check.experiments.slips import slips_before
 from tinygrad_mlp.check.recording.subjects import Script
 from tinygrad_mlp.check.training.observation import observe
@@ -204,7 +206,10 @@ for _ in range(200):
     objective = np.mean(slack**2) + 0.0005 * w @ w
     w = w - 0.05 * (X.T @ (-2 * t * slack) / 80 + 0.001 * w)
 """
-    assert not checked(text, tmp_path)[0]
+    path = tmp_path / "program.py"
+    path.write_text(text)
+    script = Script(path)
+    assert not list(first_weights(Model.of(Draft(script.files), observe(script))))
 
 
 def test_bad_luck_is_a_note(tmp_path):

@@ -14,7 +14,7 @@ from ..diagnosis.programs import ProgramCase
 from ..recording.library import name_of
 from ..recording.subjects import Subject
 from ..recording.tape import Op, Site
-from ..training.lineage import is_sum
+from ..training.lineage import is_sum, only_copies
 from ..training.losses import only_reads
 from ..training.observation import observe
 from .edits import Edit, Remedy, atom, calls_in, is_python, numpy_in, replaced, word_of
@@ -22,6 +22,7 @@ from .layers import activation_site, has_products
 from .model import PRODUCTS, Model, origin, range_of
 
 _MOST_EDITS = 3  # of the backward pass
+_LINEAR = ("sum", "mean", "insert", "append", "concatenate", "hstack", "vstack", "column_stack")
 _CURVES = ("tanh", "exp", "expit", "maximum")
 
 
@@ -82,7 +83,7 @@ def hidden_activations(model: Model) -> Iterator[Remedy]:
     """For layers that feed one another with no curve between them."""
     layers = _layers(model)
     before_the_last = model.step.sources(layers) & model.step.fresh
-    if len(layers) < 2 or any(map(range_of, before_the_last)):
+    if len(layers) < 2 or not all(_is_linear(op, model) for op in before_the_last):
         return
     inner = (op for op in model.forward if op in before_the_last and _is_affine(op, model))
     sums = {op.site: op for op in inner if op.site and op is not layers[-1]}
@@ -107,6 +108,13 @@ def hidden_activations(model: Model) -> Iterator[Remedy]:
 
 def _layers(model: Model) -> list[Op]:
     return [op for op in model.products if name_of(op.function) in PRODUCTS]
+
+
+def _is_linear(op: Op, model: Model) -> bool:
+    """In the model's values. A weight or a constant may multiply them."""
+    values = [x for x in op.parents if x in model.step.fresh and not only_reads(x, model.step)]
+    scales = name_of(op.function) in (*PRODUCTS, "multiply") and len(values) < 2
+    return not values or scales or is_sum(op) or only_copies(op) or name_of(op.function) in _LINEAR
 
 
 def _is_affine(op: Op, model: Model) -> bool:

@@ -19,12 +19,13 @@ from ..recording.tape import Turn
 from .doubts import doubt_about, too_large
 from .faults import line_of
 from .judging import read
-from .losses import is_penalised, losses_of
+from .losses import NO_LOSS, is_penalised, losses_of
 from .misshapen import growths, rebuilt_weights, shared_rows
 from .reading import Reading
 from .right import other_loss_note
 from .sequels import may_train_again
 from .steps import Step
+from .trial import Trial
 from .unmoved import first_step, why_no_second_step
 from .watcher import MOST_WORK, Watcher
 
@@ -175,6 +176,8 @@ def _read_loop(watcher: Watcher, steps: list[Step], loss: Any) -> Reading:
         first = _read_first_step(watcher, loss)
         if first and first.loss and _updates_alike(first, steps[-1]):
             is_fitted = first.loss.is_own and first.verdict == "pass"  # whatever its name
+            if is_fitted and not first.loss.is_named and Trial(steps[-1], NO_LOSS).memory:
+                return reading  # one step does not vouch for what the later ones remember
             reading = first if first.loss.is_named or is_fitted else reading
     is_open = not (reading.is_sure or reading.trials)
     if is_open or (reading.verdict == "pass" and reading.loss and not reading.loss.is_own):
