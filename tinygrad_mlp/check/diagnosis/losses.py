@@ -17,7 +17,7 @@ from .siblings import with_siblings
 from .suspects import Suspects
 from .vocabulary import Vocabulary
 from .wording import findings_of
-from .workbench import Edit, Workbench, called, outline
+from .workbench import Edit, Workbench, called, is_array, outline
 
 if TYPE_CHECKING:
     from .functions import FunctionCase
@@ -90,11 +90,10 @@ def slip_in_the_loss(case: "FunctionCase", first: Attempt, found: Diagnosis) -> 
 
 
 def _cuts_a_path(edit: Edit) -> bool:
-    """A constant in the place of a value of the model would excuse any missing gradient."""
+    """A mask in the place of a value of the model would excuse any missing gradient."""
     bench, (start, end, text) = edit.bench, edit.changes[0]
-    old, new = (bench.true.matches(bench.evaluate(x)) for x in (bench.file.text[start:end], text))
-    is_live = [any(m.exact and m.true.kind == "forward" for m in found) for found in (old, new)]
-    return is_live == [True, False] and text.replace(".", "_").isidentifier()
+    old, new = (bench.evaluate(x) for x in (bench.file.text[start:end], text))
+    return is_array(old) and is_array(new) and len(np.unique(new)) <= 2 < len(np.unique(old))
 
 
 def forward_edits(benches: list[Workbench]) -> list[Edit]:
