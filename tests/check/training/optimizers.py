@@ -166,6 +166,10 @@ SLIPS = {
         f"{M}; v[i] = b2 * v[i] + (1 - b2) * g #; {HATS}; {STEP}",
         "root of a negative",
     ),
+    "sizes for squares": (
+        f"{M}; v[i] = b2 * v[i] + (1 - b2) * abs(g) #; W[i] -= lr * m[i] / (np.sqrt(v[i]) - eps)",
+        "the longer the step",
+    ),
     "the other average": (
         f"{M}; v[i] = b2 * m[i] + (1 - b2) * g**2 #; {HATS}; {STEP}",
         "root of a negative",

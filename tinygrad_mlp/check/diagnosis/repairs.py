@@ -109,6 +109,9 @@ def _running_average(fault: Fault, bench: Workbench) -> Iterator[Edit]:
             yield bench.edit(
                 node, bench.code(node).join("**", Code("2")), fault.cause, TELLTALE, ""
             )
+    for call in (x for x in bench.arrays if isinstance(x, ast.Call) and "abs" in called(x)):
+        square = bench.code(call.args[0]).join("**", Code("2"))
+        yield bench.edit(call, square, fault.cause, TELLTALE, "")
     if bench.name not in (bench.code(node).text for node in places):
         for node in places[:2]:
             yield bench.edit(node, Code(bench.name), "wrong-argument", TELLTALE, "")

@@ -150,13 +150,16 @@ class Rule:
             if x.any() and self.last.outcomes[piece].fits[0].op is not piece.after
         }
         for piece, degree in degrees.items():
-            if not -0.1 < degree < (0.5 if squares else 1.02):
+            # An average of absolute values under the root gives exactly 0.5, and is the fault.
+            if not -0.1 < degree < (0.45 if squares else 1.02):
+                sizes = [m.op for m in squares if m.degree == 1 and is_near(degree, 0.5, 0.1)]
                 sentence = (
                     f"The larger the gradient, the {'shorter' if degree < 0 else 'longer'} the "
                     "step. An adaptive rule divides by the square root of the squares' average, "
                     "plus a tiny epsilon."
                 )
-                yield Fault("update", "unexplained", sentence, self._scalings(piece) + divisions)
+                ops = sizes or self._scalings(piece) + divisions
+                yield Fault("update", "unexplained", sentence, ops)
         self.climbs = bool((ours > 0).all() and (theirs < 0).all())
         if not self.climbs and not ((ours < 0).all() and (theirs > 0).all()):
             sentence = "Under a steady gradient, the rule does not move every entry against it."
